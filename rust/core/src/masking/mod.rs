@@ -93,7 +93,7 @@ impl Masker {
 
     fn edits(&mut self, text: &str) -> Vec<Edit> {
         fold::fold(text, &mut self.folded);
-        rules::find(&mut self.folded)
+        rules::find(&mut self.folded, sieve::signs)
     }
 
     fn pass(&mut self, text: &str, spans: &mut [Range<usize>]) -> Option<String> {

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
 use super::fold::OTHER;
-use super::sieve::{AT, CUE, DIGITS, DOMAIN, LINK, MIXED, SPOKEN, Signs, signs};
+use super::sieve::{AT, CUE, DIGITS, DOMAIN, LINK, MIXED, SPOKEN, Signs};
 use super::{Edit, Kind, addresses, numbers, secrets, spoken};
 
 /// A pattern, and the function that judges each of its matches.
@@ -120,8 +120,8 @@ pub fn count_switches(text: &[u8]) -> usize {
     text.windows(2).filter(|pair| is_switch(pair[0], pair[1]) || is_switch(pair[1], pair[0])).count()
 }
 
-/// The edits that mask a folded text, in order. The text is used up.
-pub fn find(text: &mut [u8]) -> Vec<Edit> {
+/// The edits that mask a folded text, in order. The text is used up. `signs` says which rules it needs.
+pub fn find(text: &mut [u8], signs: impl Fn(&[u8]) -> Signs) -> Vec<Edit> {
     let (mut edits, mut taken, mut shown) = (Vec::new(), Vec::new(), signs(text));
     for (((source, judge), needed), pattern) in RULES.iter().zip(&PATTERNS) {
         if shown & needed == 0 {

@@ -1,8 +1,8 @@
 //! Passing over ordinary text at the cost of two look-ups for every two bytes.
 //!
 //! Each kind of identifier leaves a sign: five digits, an `@`, a digit right after a letter, the word "dot". A
-//! rule runs only on a text with a sign that it needs. The reference has no sieve, so its tests show if a rule
-//! outgrows its signs.
+//! rule runs only on a text with a sign that it needs. The test below runs every rule on every text, and so shows
+//! if a rule outgrows its signs.
 //!
 //! Two plainer ways were much slower, as their tables outgrew the caches: one search for all the rules'
 //! patterns, and a byte for every four letters where this has a bit.
@@ -139,4 +139,42 @@ pub fn signs(text: &[u8]) -> Signs {
         signs &= if count_digits(text) < 5 { !DIGITS } else { !0 };
     }
     if has_word & 1 != 0 { signs | tables.words_in(text) } else { signs }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::{Edit, Masker, fold, rules};
+    use super::*;
+
+    /// Pieces of identifiers and of their cues, with bars between.
+    const PIECES: &str = "at|dot|point|mail|gmail|aol|com|org|co|de|www|me|the|jo|a|T|ext|password|pwd|key|pin|\
+        ssn|is|to|verification|code|version|usd|pm|plus|one|two|five|oh|un|sept|fünf|zero|twenty|double|dash|é|ж|\
+        请|二|٤|５|＠|\\n|\\u00fc|jo.li@acme.org|jo7@bank|https://a.io/p|://u:p@|?q=1|%40|[at]|(dot)|(0)|415-867-5309|\
+        +44 20 7946 1234|5105 1051 0510 5100|536-22-8745|72 13 98|AB123456C|DE89 3704 0044 0532 0130 00|83.12.200.7|\
+        2a03:f12f::25de|3c:22:fb:91:0a:77|10:30|sk-Zq81xLm2Pw94RtYv03Bn|7f3a9c2e51b84d06|Tr0ub4dor|RSSMRA85T10A562S|\
+        3f2b8c1e-9d4a-4e6f-8a7b-1c2d3e4f5a6b|eight six seven five|jo at acme dot org|pin is|key:";
+
+    fn texts() -> impl Strategy<Value = String> {
+        let listed = prop::sample::select(PIECES.split('|').collect::<Vec<_>>()).prop_map(String::from);
+        let piece = prop_oneof![4 => listed, 1 => "[0-9]{1,9}"];
+        let gap = prop_oneof![2 => " ", 1 => "[-./@:()+$=_,\n]? ?"];
+        prop::collection::vec((piece, gap).prop_map(|(piece, gap)| piece + &gap), 0..9)
+            .prop_map(|pieces| pieces.concat())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(5000))]
+
+        #[test]
+        fn the_sieve_passes_over_nothing_that_a_rule_would_mask(text in texts()) {
+            let mut folded = Vec::new();
+            fold::fold(&text, &mut folded);
+            let by_every_rule = rules::find(&mut folded, |_| Signs::MAX);
+            let sieved = if signs(text.as_bytes()) == 0 { Vec::new() } else { Masker::default().edits(&text) };
+            let masked = |edits: &[Edit]| Masker::default().apply(&text, edits, &mut []);
+            prop_assert_eq!(masked(&sieved), masked(&by_every_rule));
+        }
+    }
 }
