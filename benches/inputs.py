@@ -11,9 +11,9 @@ import polars as pl
 from common import SHARED, UTTERANCES, WORK
 from nludiv.base.runtime import job
 from nludiv.encoders.fasttext import header, matrix_header
+from nludiv.masking import Masking
 from nludiv.utterances.candidates import Pool
 from nludiv.utterances.reading import UtteranceReader
-from nludiv.utterances.steps import Steps
 
 TOPV2 = UTTERANCES / "topv2"
 MINILM = "hf:Xenova/all-MiniLM-L6-v2"
@@ -74,7 +74,7 @@ def huge_model() -> Path:
 
 def pattern_texts(log: Path, sizes: list[int]) -> list[list[str]]:
     """The candidates of the patterns that are nearest to some sizes."""
-    pool = Pool.read(log, UtteranceReader(), Steps())
+    pool = Pool.read(log, UtteranceReader(), Masking(mask=False))
     patterns = pool.patterns(400, 10)
     keys = [patterns["pattern_key"][(patterns["candidates"] - size).abs().arg_min()] for size in sizes]
     return [

@@ -11,9 +11,9 @@ import polars as pl
 from common import UTTERANCES, heading, row
 from nlu_models import MODELS, predict
 from nludiv.base.runtime import job
+from nludiv.masking import Masking
 from nludiv.utterances.candidates import PATTERN, Pool, ids, with_identity
 from nludiv.utterances.reading import UtteranceReader
-from nludiv.utterances.steps import Steps
 
 RANDOM_SEEDS = 10
 
@@ -59,7 +59,7 @@ def split(setting_corpus: str, training_rows: int, seed: int) -> tuple[pl.DataFr
     train, log = rows[:training_rows], rows[training_rows:].select("text", "domain", "intent", "slots", "key")
 
     def judge(path: object) -> None:
-        pool = Pool.read(log.drop("key"), UtteranceReader(), Steps())
+        pool = Pool.read(log.drop("key"), UtteranceReader(), Masking(mask=False))
         found = pool.candidates.rows(np.arange(len(pool.candidates), dtype=np.uint32), job())
         table = found.select(ids(found["key"]), "key", "text", *PATTERN, "slots", "count")
         for name in MODELS:

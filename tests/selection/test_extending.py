@@ -3,13 +3,11 @@ import sys
 from dataclasses import dataclass
 
 import nludiv
-import polars as pl
 import pytest
 from nludiv.base.settings import setting, settings_of
 from nludiv.selection.methods import METHODS
 from nludiv.selection.methods.method import Method
 from nludiv.selection.options import SETTINGS
-from nludiv.utterances import steps
 
 LOG = [
     {"text": text, "count": at + 1, "who": "ann"} for at, text in enumerate(["go", "Stop", "stop it", "up"])
@@ -27,20 +25,6 @@ class Nearest(Method):
         return [(picked["count"] - self.target).alias("off")]
 
 
-@dataclass(frozen=True)
-class FirstWord:
-    needs_others = False
-
-    def __call__(self, batch):
-        return batch.with_columns(pl.col("text").str.extract(r"(\S+)"))
-
-    def others(self, table):
-        return table.with_columns(pl.all().str.to_uppercase())
-
-    def summary(self):
-        return {"cut": True}
-
-
 def test_a_method_brings_its_settings_scores_and_columns(monkeypatch):
     monkeypatch.setitem(METHODS, "nearest", Nearest)
     monkeypatch.setitem(SETTINGS, "target", settings_of(Nearest)["target"])
@@ -49,13 +33,6 @@ def test_a_method_brings_its_settings_scores_and_columns(monkeypatch):
     assert nludiv.compare(LOG, methods=["nearest"], target=4, size=2, encoder="subwords").table.height == 2
     with pytest.raises(nludiv.InputError, match="target applies only to the method nearest"):
         nludiv.select(LOG, target=4)
-
-
-def test_a_step_rewrites_rows_before_they_are_merged(monkeypatch):
-    monkeypatch.setattr(steps, "STEPS", [FirstWord])
-    result = nludiv.select(LOG, method="popularity", size=1)
-    assert result.tests.select("text", "count", "who").rows() == [("stop", 5, "ANN")]
-    assert result.summary["cut"]
 
 
 def test_a_misspelt_option_is_refused():

@@ -14,7 +14,6 @@ from nludiv.masking import Masking
 from nludiv.measures.defaults import DIVERSITY_ENCODER, PAPER_METHODS, SEEDS
 from nludiv.selection.options import SETTINGS, Options
 from nludiv.tables.options import Reading
-from nludiv.utterances.steps import STEPS
 
 if TYPE_CHECKING:
     from nludiv.selection.results import Selection
@@ -41,7 +40,7 @@ def _check_share(chosen: dict[str, Any]) -> None:
 
 @app.command()
 @options.reads_requests
-@flags({name: SETTINGS[name] for name in ("top", "min_count")} | settings_of(*STEPS))
+@flags({name: SETTINGS[name] for name in ("top", "min_count")} | settings_of(Masking))
 def patterns(
     logs: Logs,
     reading: Reading,

@@ -1,5 +1,5 @@
 """Keeping personal data out of all that nludiv writes. The rules are in `rust/core/src/masking`."""
 
-from nludiv.masking.step import Masking
+from nludiv.masking.masker import Masking
 
 __all__ = ["Masking"]

@@ -1,10 +1,10 @@
 """What `sample` takes. The command line shows this without loading any library."""
 
 from nludiv.base.settings import settings_of
+from nludiv.masking import Masking
 from nludiv.selection.options import SETTINGS
-from nludiv.utterances.steps import STEPS
 
 SAMPLE_SIZE = 300
 SAMPLE_SETTINGS = {name: SETTINGS[name] for name in ("seed", "checked", "keep", "exclude")} | settings_of(
-    *STEPS
+    Masking
 )

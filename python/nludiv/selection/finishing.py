@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from nludiv.masking import Masking
 from nludiv.sampling import design
 from nludiv.selection.methods.method import Method
 from nludiv.testsets import states
 from nludiv.testsets.refresh import Refresh
 from nludiv.utterances.candidates import ids, keys_of
 from nludiv.utterances.reading import free_name
-from nludiv.utterances.steps import Steps
 
 TEST_COLUMNS = ["id", "text", "domain", "intent", "slots", "frame", "count", "group"]
 
@@ -22,7 +22,7 @@ class Finisher:
 
     pattern_keys: pl.Series
     method: Method
-    steps: Steps
+    masking: Masking
     checked: bool
     topics: Mapping[int, str | None]
     """If topics are among the groups, their names by their keys."""
@@ -34,7 +34,7 @@ class Finisher:
             keys, names = pl.Series(self.topics.keys(), dtype=pl.UInt64), list(self.topics.values())
             topics = picked["intent_key"].replace_strict(keys, names, default=None, return_dtype=pl.String)
             tests = tests.with_columns(topic=topics)
-        return states.as_picked(_beside(tests, self.steps.others(others)), self.checked)
+        return states.as_picked(_beside(tests, self.masking.others(others)), self.checked)
 
     def kept(self, kept: pl.DataFrame, refresh: Refresh) -> list[pl.DataFrame]:
         """The kept and the rejected tests as a table, if there are any. Their cells are never rewritten."""

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, cast
 from nludiv.base.errors import InputError, check_choice, check_whole
 from nludiv.base.messages import Option
 from nludiv.base.settings import build, check_types, setting, settings_of
+from nludiv.masking import Masking
 from nludiv.selection.methods import METHODS
 from nludiv.selection.methods.method import Method
 from nludiv.tables.options import Reading
 from nludiv.utterances import confidence
-from nludiv.utterances.steps import STEPS
 
 if TYPE_CHECKING:
     from nludiv.encoders import Spec
@@ -41,7 +41,7 @@ class Options:
     exclude: "Source | None" = setting(None, "Utterances never to pick.", typed=list[str], metavar="DATA")
     checked: bool = setting(False, "People labelled the log, so its tests need no review.")
     arguments: Mapping[str, Any]
-    """All that the caller gave, with the settings of methods, of steps and of reading."""
+    """All that the caller gave, with the settings of methods, of masking and of reading."""
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
@@ -85,8 +85,8 @@ class Options:
         return build(METHODS[self.method], {**self.arguments, **vars(self)})
 
 
-SETTINGS = settings_of(Options, *METHODS.values(), *STEPS)
+SETTINGS = settings_of(Options, *METHODS.values(), Masking)
 """Every setting of a selection, by name."""
 
-TOPIC_SETTINGS = {name: SETTINGS[name] for name in ("encoder", "pooling", "seed", *settings_of(*STEPS))}
+TOPIC_SETTINGS = {name: SETTINGS[name] for name in ("encoder", "pooling", "seed", *settings_of(Masking))}
 """Those that `topics` takes too."""

@@ -7,13 +7,13 @@ import polars as pl
 from nludiv.base import runtime
 from nludiv.base.settings import settings_of, taking
 from nludiv.formats.sources import Source
+from nludiv.masking import Masking
 from nludiv.selection.options import Options
 from nludiv.selection.pipeline import Pipeline
 from nludiv.utterances.candidates import PATTERN, Pool
-from nludiv.utterances.steps import STEPS
 
 
-@taking(settings_of(*STEPS))
+@taking(settings_of(Masking))
 def extract_patterns(
     source: Source,
     *,

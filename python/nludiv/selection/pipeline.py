@@ -6,8 +6,10 @@ from functools import cache
 
 import polars as pl
 
+from nludiv.base.settings import build
 from nludiv.encoders import Encoder, Untrained, load_encoder, training
 from nludiv.formats.sources import Source
+from nludiv.masking import Masking
 from nludiv.selection import planning
 from nludiv.selection.finishing import Finisher
 from nludiv.selection.methods.method import Method
@@ -17,7 +19,6 @@ from nludiv.selection.topics import grouping
 from nludiv.testsets.refresh import Refresh
 from nludiv.utterances.candidates import Log, Pool
 from nludiv.utterances.reading import UtteranceReader
-from nludiv.utterances.steps import Steps
 
 
 @dataclass(frozen=True)
@@ -55,16 +56,16 @@ class Pipeline:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.method = options.new_method()
-        self.steps = Steps.of(options.arguments)
+        self.masking = build(Masking, options.arguments)
         self.encoder = load_encoder(options.encoder, pooling=options.pooling)
         self.reader = UtteranceReader(options.reading, weight=self.method.weight_column)
         self.refresh = Refresh.read(
-            options.keep, options.exclude, options.reading, Steps.of(options.arguments)
+            options.keep, options.exclude, options.reading, build(Masking, options.arguments)
         )
 
     def read(self, source: Source, keep_others: bool = True, keep_turns: bool = False) -> Pool:
         """A log as candidates. Those that are kept or excluded cannot be picked."""
-        pool = Pool.read(source, self.reader, self.steps, keep_others, keep_turns)
+        pool = Pool.read(source, self.reader, self.masking, keep_others, keep_turns)
         pool.withhold(self.refresh.excluded, self.refresh.taken)
         return pool
 
@@ -89,4 +90,4 @@ class Pipeline:
     def finisher(self, plan: Plan) -> Finisher:
         """What turns the picked candidates into tests."""
         topics = dict(plan.groups["key", "topic"].rows()) if "topic" in plan.groups else {}
-        return Finisher(plan.patterns["pattern_key"], plan.method, self.steps, self.options.checked, topics)
+        return Finisher(plan.patterns["pattern_key"], plan.method, self.masking, self.options.checked, topics)

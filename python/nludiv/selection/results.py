@@ -189,4 +189,4 @@ def _summary(
         summary |= {"kept": plan.kept.height, "added": added, "new_patterns": new_patterns}
     if rejected := pipeline.refresh.rejected.height:
         summary["rejected"] = rejected
-    return summary | pipeline.steps.summary()
+    return summary | pipeline.masking.summary()

@@ -92,7 +92,7 @@ def topics(
             "topic", "count", descending=[False, True], maintain_order=True
         ),
         pipeline.reader.bad.table(),
-        summary | ({} if intent is None else {"intent": intent}) | pipeline.steps.summary(),
+        summary | ({} if intent is None else {"intent": intent}) | pipeline.masking.summary(),
     )
 
 

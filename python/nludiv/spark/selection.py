@@ -54,7 +54,7 @@ def select(dataframe: DataFrame, *, largest_group: int | None = None, **options:
 def read_log(call: Call, dataframe: DataFrame, pipeline: Pipeline) -> "SparkLog":
     """A log, merged into candidates that stay cached until the call ends."""
     refresh, layout = pipeline.refresh, Layout.of(bridge.empty(dataframe), pipeline.reader)
-    read = Read(layout, pipeline.options.reading, pipeline.method.weight_column, pipeline.steps)
+    read = Read(layout, pipeline.options.reading, pipeline.method.weight_column, pipeline.masking)
     resolve = Resolve(pipeline.options.seed, np.sort(np.concatenate([refresh.excluded, refresh.taken])))
     example = read.merged(layout.fitted(layout.blank))
     by_key = call.mapped(dataframe, read, example).repartition("key").sortWithinPartitions("key")

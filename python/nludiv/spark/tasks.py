@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nludiv import _core
 from nludiv.base import runtime
 from nludiv.encoders import Encoder
+from nludiv.masking import Masking
 from nludiv.selection.finishing import Finisher
 from nludiv.selection.methods.method import Method
 from nludiv.selection.picking import Group, Picker
@@ -20,7 +21,6 @@ from nludiv.tables.sheet import BadRows
 from nludiv.utterances.candidates import NO_WORDS, Divider, Pool, with_identity
 from nludiv.utterances.others import ORIGIN
 from nludiv.utterances.reading import SCHEMA, WEIGHT, UtteranceReader, of_texts, stack
-from nludiv.utterances.steps import Steps
 
 _ROLES, _CORRUPT = "slot_roles", "_corrupt_record"
 
@@ -65,7 +65,7 @@ class Read:
     layout: Layout
     reading: Reading
     weight: str | None
-    steps: Steps
+    masking: Masking
 
     def __call__(self, tables: Tables) -> Iterator[pl.DataFrame]:
         reader = UtteranceReader(self.reading, weight=self.weight)
@@ -82,7 +82,7 @@ class Read:
                 refuse(bad.table(), bool(self.reading.get("skip_bad")))
                 bad.report()
                 batch = batch.filter(~pl.int_range(pl.len()).is_in(list(causes)))
-            yield self.merged(self.layout.fitted(self.steps(batch)))
+            yield self.merged(self.layout.fitted(self.masking(batch)))
 
     def merged(self, batch: pl.DataFrame) -> pl.DataFrame:
         batch = batch.with_columns(with_identity(batch)["key"])

@@ -10,13 +10,13 @@ from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import some_of
 from nludiv.formats.sources import Source, paths
+from nludiv.masking import Masking
 from nludiv.tables import guard
 from nludiv.tables.options import Reading
 from nludiv.testsets import states
 from nludiv.testsets.reading import TestSetReader
 from nludiv.utterances.candidates import ids, keys_of, with_identity
 from nludiv.utterances.reading import SCHEMA, UtteranceReader
-from nludiv.utterances.steps import Steps
 
 LOGGED = ["key", "count", "domain", "intent"]
 
@@ -26,7 +26,7 @@ class Refresh:
     """What the options `keep` and `exclude` name."""
 
     kept: pl.DataFrame
-    """The kept tests as utterances, with their `id`, and the keys and `logged_text` after `steps`."""
+    """The kept tests as utterances, with their `id`, and the keys and `logged_text` after masking."""
     rejected: pl.DataFrame
     """The same for those that a person rejected. They stay as a record, but are no tests."""
     others: pl.DataFrame
@@ -35,11 +35,13 @@ class Refresh:
     """The keys of the utterances never to pick."""
     origin: guard.Kept
     """Where the kept tests came from, for the guard on outputs."""
-    steps: Steps
-    """What is done to the log's rows, and so to copies of these before they are matched with them."""
+    masking: Masking
+    """Masks copies of these tests, so that they match the masked rows of the log."""
 
     @classmethod
-    def read(cls, keep: Source | None, exclude: Source | None, reading: Reading, steps: Steps) -> "Refresh":
+    def read(
+        cls, keep: Source | None, exclude: Source | None, reading: Reading, masking: Masking
+    ) -> "Refresh":
         """The log's columns hold for a file that is laid out like it. No kept test is ever skipped."""
         # A worksheet that one of these files lacks is ignored.
         like_log = Reading(columns=reading.get("columns"), skip_bad=reading.get("skip_bad", False))
@@ -52,7 +54,7 @@ class Refresh:
             [] if exclude is None else exclude
         )
         excluded = pl.concat(
-            [pl.Series(dtype=pl.UInt64), *(with_identity(steps(batch))["key"] for batch in batches)]
+            [pl.Series(dtype=pl.UInt64), *(with_identity(masking(batch))["key"] for batch in batches)]
         ).drop_nulls()
         keep = [] if keep is None else keep
         origin = guard.Kept.of(paths(keep))
@@ -66,7 +68,7 @@ class Refresh:
         once = _once(kept, review == states.TO_CHECK)
         kept, table = kept.filter(once), table.filter(once)
         _check_agreement(kept, table)
-        as_logged = with_identity(steps(kept.select(*SCHEMA)))
+        as_logged = with_identity(masking(kept.select(*SCHEMA)))
         if raw := (as_logged["text"] != kept["text"]).sum():
             runtime.notice("kept tests that hold personal data, and stay as they are", count=int(raw))
         kept = kept.with_columns(
@@ -80,7 +82,7 @@ class Refresh:
                 "tests that are kept although they are among the excluded utterances", count=int(inside)
             )
         origin = replace(origin, has_table=not origin.files and (review != states.TO_CHECK).any())
-        return cls(kept, rejected, others, excluded.to_numpy(), origin, steps)
+        return cls(kept, rejected, others, excluded.to_numpy(), origin, masking)
 
     @property
     def taken(self) -> NDArray[np.uint64]:
@@ -107,7 +109,7 @@ class Refresh:
             .join(busiest.select("intent", usual="domain"), "intent", "left", maintain_order="left")
             .with_columns(domain=pl.coalesce("domain", pl.when(is_as_logged).then("domain_right"), "usual"))
         )
-        keys = with_identity(self.steps(grouped.select(*SCHEMA))).select("pattern_key", "intent_key")
+        keys = with_identity(self.masking(grouped.select(*SCHEMA))).select("pattern_key", "intent_key")
         return self.kept.with_columns(*keys, count=met["count_right"].fill_null(met["count"]))
 
 

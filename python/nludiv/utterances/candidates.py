@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from nludiv import _core
 from nludiv.base import runtime
 from nludiv.formats.sources import Source
+from nludiv.masking import Masking
 from nludiv.utterances.others import ORIGIN, Fetch, others_of
 from nludiv.utterances.reading import SCHEMA, WEIGHT, UtteranceReader, empty_error
-from nludiv.utterances.steps import Steps
 
 PATTERN = ["domain", "intent", "frame"]
 NO_WORDS = "rows left out because their text is empty or has no words"
@@ -117,16 +117,16 @@ class Pool:
         cls,
         source: Source,
         reader: UtteranceReader,
-        steps: Steps,
+        masking: Masking,
         keep_others: bool = True,
         keep_turns: bool = False,
     ) -> "Pool":
         """Read a log that must not be empty."""
-        batches = reader.batches(source, defer=not steps.needs_others)
+        batches = reader.batches(source, defer=not masking.needs_others)
         turns = []
 
         def prepared(batch: pl.DataFrame) -> pl.DataFrame:
-            batch = steps(batch)
+            batch = masking(batch)
             if keep_turns and reader.is_of_dialogues:
                 turns.append(batch)
             return batch
