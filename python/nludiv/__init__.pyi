@@ -21,8 +21,8 @@ from .selection.kernels import maxsum as maxsum
 from .selection.kernels import psa as psa
 from .selection.patterns import extract_patterns as extract_patterns
 from .selection.results import Selection as Selection
-from .selection.results import select as select
 from .selection.sample import sample as sample
+from .selection.select import select as select
 from .selection.topic_results import Topics as Topics
 from .selection.topic_results import topics as topics
 from .testsets.writing import write_tests as write_tests

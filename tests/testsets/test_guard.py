@@ -14,7 +14,7 @@ import pytest
 import typer
 from nludiv import InputError
 from nludiv.cli import app
-from nludiv.selection import results
+from nludiv.selection import select as selecting
 from openpyxl.comments import Comment
 from openpyxl.styles import Font, PatternFill
 
@@ -152,9 +152,9 @@ def test_reviews_that_were_kept_stay_guarded(cli):
 @pytest.mark.parametrize("keep", [[], ["--keep", "tests.xlsx"]])
 def test_edits_that_are_saved_during_the_run_stay(cli, monkeypatch, keep):
     cli(*SELECT, "-o", "tests.xlsx")
-    run, saved = results.run, []
+    run, saved = selecting.run, []
     monkeypatch.setattr(
-        results, "run", lambda *given: (run(*given), saved.append(edit(Path("tests.xlsx"))))[0]
+        selecting, "run", lambda *given: (run(*given), saved.append(edit(Path("tests.xlsx"))))[0]
     )
     assert "was saved while nludiv ran" in cli(*SELECT, *keep, "-o", "tests.xlsx").err
     assert [Path("tests.xlsx").read_bytes()] == saved

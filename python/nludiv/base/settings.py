@@ -5,8 +5,9 @@ The library takes them as keyword arguments and the command line as flags, both 
 """
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import Field, field, fields
+from inspect import Parameter
 from typing import Any, TypeVar
 
 from nludiv.base.errors import InputError
@@ -48,18 +49,24 @@ def build(kind: type[T], arguments: Mapping[str, Any]) -> T:
     return kind(**{name: value for name, value in arguments.items() if name in names})
 
 
-def taking(settings: Mapping[str, Field[Any]], but: Iterable[str] = ()) -> Callable[[F], F]:
-    """Show settings in the signature of a function that takes them as `**options`, for `help` and editors."""
+def _as_parameter(setting: Field[Any]) -> Parameter:
+    return Parameter(setting.name, Parameter.KEYWORD_ONLY, default=setting.default, annotation=setting.type)
+
+
+def taking(added: Iterable[Parameter | Field[Any]], but: Collection[str] = ()) -> Callable[[F], F]:
+    """Add keyword parameters to the signature of a function that takes them as `**options`.
+
+    `help` and the command line read that signature. It leaves out the names in `but`.
+    """
+    more = [item if isinstance(item, Parameter) else _as_parameter(item) for item in added]
 
     def decorate(function: F) -> F:
-        *named, rest = inspect.signature(function).parameters.values()
-        taken = {*but, *(parameter.name for parameter in named)}
-        more = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=own.default, annotation=own.type)
-            for name, own in settings.items()
-            if name not in taken
-        ]
-        function.__signature__ = inspect.signature(function).replace(parameters=[*named, *more, rest])  # type: ignore[attr-defined]
+        signature = inspect.signature(function)
+        own = [parameter for parameter in signature.parameters.values() if parameter.name not in but]
+        new = [item for item in more if item.name not in but and item.name not in signature.parameters]
+        # Sorting by kind keeps `**options` last.
+        shown = sorted([*own, *new], key=lambda parameter: parameter.kind)
+        function.__signature__ = signature.replace(parameters=shown)  # type: ignore[attr-defined]
         return function
 
     return decorate

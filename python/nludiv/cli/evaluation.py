@@ -71,7 +71,7 @@ def load_model(name: str) -> Callable[..., Any]:
 
 
 @app.command()
-@options.reads_requests
+@options.reads
 @remote.calls_models
 def evaluate(
     tests: Annotated[str, typer.Argument(metavar="TESTS", help="The test set.", show_default=False)],

@@ -6,7 +6,6 @@ import typer
 
 from nludiv.cli import options, remote, selection
 from nludiv.cli.engagement import shared
-from nludiv.cli.settings import flags
 from nludiv.failures.defaults import SIZE
 from nludiv.selection.options import SETTINGS
 from nludiv.tables.options import Reading
@@ -17,20 +16,18 @@ app = typer.Typer()
 @app.command()
 @remote.judge_as_model
 @options.reads
-@flags(SETTINGS, but=("fraction",))
+@options.flags(SETTINGS, but=("fraction", "size"))
 def failures(
     logs: options.Logs,
     reading: Reading,
     chosen: dict[str, Any],
     out: selection.Output = None,
-    format: selection.Format = None,
+    format: selection.FormatName = None,
     report: options.Report = None,
     size: Annotated[int, typer.Option(help="Pick this many tests in all, with the kept ones.")] = SIZE,
     model: shared.Model = None,
     fallback: shared.Fallback = None,
     phrases: shared.Phrases = None,
-    gap: options.Gap = "30m",
-    date_order: options.DateOrder = None,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
     json: options.Json = False,
@@ -42,16 +39,13 @@ def failures(
     selection.check_selection_outputs(
         shared.inputs(logs, model), chosen, out, format, [save_bad], [report], force
     )
-    given: Any = {name: value for name, value in reading.items() if value is not None}
     result = select_failures(
         logs,
         shared.labeller(model, phrases),
         size=size,
         fallbacks=fallback or (),
-        gap=gap,
-        date_order=date_order,
         threads=threads,
         **chosen,
-        **given,
+        **reading,
     )
     selection.finish_selection(result, out, format, report, reading, save_bad, json)

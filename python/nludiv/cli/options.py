@@ -3,19 +3,21 @@
 import inspect
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import Field
 from functools import wraps
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import typer
 
 from nludiv.base.errors import InputError, check_whole
 from nludiv.base.messages import Option
-from nludiv.base.settings import settings_of
+from nludiv.base.settings import settings_of, taking
 from nludiv.masking import Masking
 from nludiv.tables import summary
-from nludiv.tables.options import Reading
+from nludiv.tables.options import DEFAULT_GAP, Reading
 
 Command = Callable[..., None]
 _READING, _RUNNING = "Reading", "Running"
@@ -128,39 +130,67 @@ def columns(choices: list[str] | None) -> dict[str, str]:
     return dict(choice.split("=", 1) for choice in choices or [])
 
 
-def _reading(
-    column: Column = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    skip_bad: SkipBad = False,
-) -> Reading:
-    return Reading(
-        columns=columns(column), encoding=encoding, sheet=sheet or None, header=header, skip_bad=skip_bad
-    )
-
-
 def group(parameter: str, make: Callable[..., Any]) -> Callable[[Command], Command]:
     """Give commands the parameters of `make` as flags. What it makes of them reaches each as `parameter`."""
     flags = inspect.signature(make).parameters
 
     def decorate(command: Command) -> Command:
-        @wraps(command)
+        @wraps(command, assigned=("__name__", "__doc__"))
         def run(**given: Any) -> None:
             made = make(**{name: given.pop(name) for name in flags})
             command(**given, **{parameter: made})
 
-        every = {**inspect.signature(command).parameters, **flags}
-        shown = [
-            every[name].replace(kind=inspect.Parameter.KEYWORD_ONLY)
-            for name in every
-            if name != parameter or name in flags
-        ]
-        run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
-        run.__annotations__ = {flag.name: flag.annotation for flag in shown}
-        return run
+        added = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags.values()]
+        return taking(added)(taking([], but=[parameter])(run))
 
     return decorate
+
+
+def flags(settings: Mapping[str, Field[Any]], but: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Give commands a flag for each of the library's settings. Those that are typed reach it as `chosen`."""
+
+    def chosen(context: typer.Context, **given: Any) -> dict[str, Any]:
+        sources = {name: context.get_parameter_source(name) for name in given}
+        return {name: given[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
+
+    return group("chosen", taking(map(_flag, settings.values()), but=[*but, "given"])(chosen))
+
+
+def _flag(setting: Field[Any]) -> Parameter:
+    about = setting.metadata
+    # The type is a string where its module postpones annotations.
+    kind = about["typed"] or get_type_hints(type("Hint", (), {"__annotations__": {"it": setting.type}}))["it"]
+    repeats = kind == list[str]
+    option = typer.Option(
+        *([] if kind is bool else [as_flag(Option(setting.name))]),
+        help=f"{about['help']} Repeatable." if repeats else about["help"],
+        metavar=about.get("metavar"),
+        rich_help_panel=about.get("panel"),
+    )
+    default = None if repeats else setting.default
+    return Parameter(
+        setting.name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )
+
+
+def _reading(
+    column: Column = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    gap: Gap = DEFAULT_GAP,
+    date_order: DateOrder = None,
+    skip_bad: SkipBad = False,
+) -> Reading:
+    return Reading(
+        columns=columns(column),
+        encoding=encoding,
+        sheet=sheet or None,
+        header=header,
+        gap=gap,
+        date_order=date_order,
+        skip_bad=skip_bad,
+    )
 
 
 def reads(command: Command) -> Command:
@@ -177,19 +207,6 @@ def reads(command: Command) -> Command:
             summary.published.reset(collecting)
 
     return group("reading", _reading)(run)
-
-
-def reads_requests(command: Command) -> Command:
-    """As `reads`, for a command that takes a log of dialogues in place of one of utterances."""
-
-    def of_times(gap: Gap = "30m", date_order: DateOrder = None) -> Reading:
-        return Reading(gap=gap, date_order=date_order)
-
-    @wraps(command)
-    def run(reading: Reading, times: Reading, **given: Any) -> None:
-        command(reading=reading | times, **given)
-
-    return reads(group("times", of_times)(run))
 
 
 def check_outputs(

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 import typer
 
 from nludiv.cli import options, selection
-from nludiv.cli.settings import flags
 from nludiv.selection.defaults import SAMPLE_SETTINGS, SAMPLE_SIZE
 from nludiv.tables.options import Reading
 
@@ -13,14 +12,14 @@ app = typer.Typer()
 
 
 @app.command()
-@options.reads_requests
-@flags(SAMPLE_SETTINGS)
+@options.reads
+@options.flags(SAMPLE_SETTINGS)
 def sample(
     logs: options.Logs,
     reading: Reading,
     chosen: dict[str, Any],
     out: selection.Output = None,
-    format: selection.Format = None,
+    format: selection.FormatName = None,
     report: options.Report = None,
     size: Annotated[int, typer.Option(help="Draw this many tests in all, with the kept ones.")] = SAMPLE_SIZE,
     save_bad: options.SaveBad = None,

@@ -9,7 +9,6 @@ from nludiv.base import runtime
 from nludiv.base.settings import settings_of
 from nludiv.cli import options, output
 from nludiv.cli.options import Json, Logs, Report, SaveBad, Threads
-from nludiv.cli.settings import flags
 from nludiv.masking import Masking
 from nludiv.measures.defaults import DIVERSITY_ENCODER, PAPER_METHODS, SEEDS
 from nludiv.selection.options import SETTINGS, Options
@@ -28,7 +27,7 @@ Output = Annotated[
         help="Write the tests: .jsonl, .json, .csv, .tsv, .parquet, .xlsx, .yml, .conll or .clu.json.",
     ),
 ]
-Format = Annotated[
+FormatName = Annotated[
     str | None, typer.Option(help="The output's format, whatever its name: rasa, conll, clu, csv, ...")
 ]
 
@@ -39,8 +38,8 @@ def _check_share(chosen: dict[str, Any]) -> None:
 
 
 @app.command()
-@options.reads_requests
-@flags({name: SETTINGS[name] for name in ("top", "min_count")} | settings_of(Masking))
+@options.reads
+@options.flags({name: SETTINGS[name] for name in ("top", "min_count")} | settings_of(Masking))
 def patterns(
     logs: Logs,
     reading: Reading,
@@ -79,14 +78,14 @@ def patterns(
 
 
 @app.command()
-@options.reads_requests
-@flags(SETTINGS)
+@options.reads
+@options.flags(SETTINGS)
 def select(
     logs: Logs,
     reading: Reading,
     chosen: dict[str, Any],
     out: Output = None,
-    format: Format = None,
+    format: FormatName = None,
     report: Report = None,
     save_conflicts: Annotated[
         Path | None, typer.Option(help="Write the overruled labellings to a table.")
@@ -101,13 +100,13 @@ def select(
 ) -> None:
     """Pick a small, diverse test set from a log."""
     from nludiv.formats.sources import write_table
-    from nludiv.selection import results
+    from nludiv.selection.select import select
 
     _check_share(chosen)
     check_selection_outputs(
         logs, chosen, out, format, [save_bad, save_conflicts], [report, save_encoder], force
     )
-    result = results.select(logs, save_encoder=save_encoder, threads=threads, **chosen, **reading)
+    result = select(logs, save_encoder=save_encoder, threads=threads, **chosen, **reading)
     if save_conflicts:
         write_table(result.conflicts, save_conflicts)
     finish_selection(result, out, format, report, reading, save_bad, json)
@@ -164,8 +163,8 @@ def finish_selection(
 
 
 @app.command()
-@options.reads_requests
-@flags({"pooling": SETTINGS["pooling"]})
+@options.reads
+@options.flags({"pooling": SETTINGS["pooling"]})
 def diversity(
     tests: Annotated[list[str], typer.Argument(metavar="TESTS...", help="A test set.", show_default=False)],
     reading: Reading,
@@ -186,8 +185,8 @@ def diversity(
 
 
 @app.command()
-@options.reads_requests
-@flags(SETTINGS, but=("keep", "exclude", "checked"))
+@options.reads
+@options.flags(SETTINGS, but=("method", "keep", "exclude", "checked"))
 def compare(
     logs: Logs,
     reading: Reading,

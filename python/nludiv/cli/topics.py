@@ -7,7 +7,6 @@ import typer
 
 from nludiv.cli import options, output
 from nludiv.cli.options import Json, Logs, Report, SaveBad, Threads
-from nludiv.cli.settings import flags
 from nludiv.selection.options import TOPIC_SETTINGS
 from nludiv.tables.options import Reading
 
@@ -15,8 +14,8 @@ app = typer.Typer()
 
 
 @app.command()
-@options.reads_requests
-@flags(TOPIC_SETTINGS)
+@options.reads
+@options.flags(TOPIC_SETTINGS)
 def topics(
     logs: Logs,
     reading: Reading,

@@ -32,13 +32,13 @@ class DialogueReader:
         if self.date_order is not None:
             check_choice("date order", self.date_order, times.DATE_ORDERS)
         self.columns = Columns(shapes.ROLES, reading.get("columns"))
-        self.gap = times.duration("gap", reading.get("gap", "30m"))
+        self.gap = times.duration("gap", reading.get("gap", options.DEFAULT_GAP))
         self.bad = BadRows(reading.get("skip_bad", False))
         self.summary = ReadSummary()
         self.conventions = Conventions()
         self.cannot_label: InputError | None = None
 
-    def parts(self, sheets: Iterable[Sheet]) -> Iterator[shapes.Part]:
+    def parts(self, sheets: Iterable[Sheet]) -> Iterator[shapes.LogPart]:
         """The sheets that have cells, each with the roles of its columns."""
         for sheet in sheets:
             if not sheet.cells.width:
@@ -66,7 +66,7 @@ class DialogueReader:
 
     def of_sheets(self, found: Iterable[Sheet]) -> Dialogues:
         """All the dialogues in some sheets."""
-        parts, types, count, limit = list[shapes.Part](), Types(), 0, _FEW_ROWS
+        parts, types, count, limit = list[shapes.LogPart](), Types(), 0, _FEW_ROWS
         with runtime.stage("Reading") as job:
             for part in self.parts(runtime.ahead(found)):
                 parts.append(part)
@@ -92,7 +92,7 @@ class DialogueReader:
         return replace(dialogues, turns=turns, bad_rows=self.bad.table(), cannot_label=self.cannot_label)
 
 
-def _without_repeats(parts: list[shapes.Part]) -> list[shapes.Part]:
+def _without_repeats(parts: list[shapes.LogPart]) -> list[shapes.LogPart]:
     """The same parts, with no history that another one has, so that memory does not grow with it."""
     keys = [
         part.sheet.cells.select(*history.KEYS, part=at, row=pl.int_range(pl.len()))

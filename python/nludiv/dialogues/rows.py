@@ -11,7 +11,7 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.messages import Option
 from nludiv.dialogues import marks, statuses
-from nludiv.dialogues.shapes import Part
+from nludiv.dialogues.shapes import LogPart
 from nludiv.formats import chats
 from nludiv.formats.messages import ASSISTANT, NOTE, USER
 from nludiv.tables import cells, times
@@ -30,7 +30,7 @@ _ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
 """How a spreadsheet saves a number that has too many digits."""
 
 
-def common(part: Part, date_order: str | None, bad: BadRows) -> pl.DataFrame:
+def common(part: LogPart, date_order: str | None, bad: BadRows) -> pl.DataFrame:
     """The good rows of a part, under the columns of `SCHEMA` that it has and then its other columns."""
     sheet, roles = part.sheet, part.roles
     given = {role: sheet.cells[name] for role, name in roles.items()}
@@ -70,7 +70,7 @@ def common(part: Part, date_order: str | None, bad: BadRows) -> pl.DataFrame:
     return table
 
 
-def _of_turns(part: Part, given: dict[str, pl.Series]) -> tuple[dict[str, pl.Series], dict[int, str]]:
+def _of_turns(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, pl.Series], dict[int, str]]:
     """What both sides said and did, where each row is a turn."""
     made: dict[str, pl.Series] = {role: _trimmed(given[role]) for role in ("user", "system") if role in given}
     causes: dict[int, str] = {}

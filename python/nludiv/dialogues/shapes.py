@@ -74,7 +74,7 @@ _ALSO = {
 
 
 @dataclass(frozen=True)
-class Part:
+class LogPart:
     """A sheet with a turn, a message or a span in each row, and the column that plays each role."""
 
     sheet: Sheet
@@ -92,7 +92,7 @@ class Part:
         """Whether the format has a place for what the assistant said."""
         return bool(self.roles.keys() & {"system", "speaker", "kind", "tool_calls"})
 
-    def only(self, rows: pl.Series) -> "Part":
+    def only(self, rows: pl.Series) -> "LogPart":
         """Some of the rows, by position."""
         return replace(
             self,
@@ -109,7 +109,7 @@ def _times(sheet: Sheet, roles: dict[str, str]) -> pl.Series | None:
     return times.with_dates(time, date).fill_null(cells.as_text(time))
 
 
-def recognise(sheet: Sheet, columns: Columns) -> Part:
+def recognise(sheet: Sheet, columns: Columns) -> LogPart:
     """Find a sheet's shape and columns, and spread nested dialogues over rows."""
     if events := rasa_events.recognised(sheet):
         senders = [name for name in sheet.cells.columns if name.lower().startswith("sender")]
@@ -134,7 +134,7 @@ def recognise(sheet: Sheet, columns: Columns) -> Part:
             raise Columns.error(sheet, problem, "dialogue_id")
         sheet = replace(sheet, cells=sheet.cells.with_columns(_id=_places(sheet)))
         roles["dialogue_id"] = "_id"
-    return Part(sheet, roles)
+    return LogPart(sheet, roles)
 
 
 def find_roles(sheet: Sheet, columns: Columns) -> tuple[Sheet, dict[str, str]]:
@@ -203,7 +203,7 @@ def has_nested_messages(sheet: Sheet, roles: dict[str, str]) -> bool:
     )
 
 
-def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> Part:
+def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
     """The turns of a sheet that has a whole conversation in each row or, with a column of replies, a call."""
     table, is_call = sheet.cells, "system" in roles or "messages" not in roles
     request, reply = (
@@ -251,7 +251,7 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> Part:
     return part if "user_id" in own else replace(part, roles=part.roles | {"dialogue_id": "_id"})
 
 
-def _made(sheet: Sheet, roles: dict[str, str], given: dict[str, str]) -> Part:
+def _made(sheet: Sheet, roles: dict[str, str], given: dict[str, str]) -> LogPart:
     """The part for a sheet that a format made, whose columns have their roles' names behind an underscore."""
     names = {
         role: f"_{role}" for role in ("user", "system", "text", "time", "label", "feedback", *marks.FLAGS)
@@ -264,7 +264,7 @@ def _made(sheet: Sheet, roles: dict[str, str], given: dict[str, str]) -> Part:
         and not (column.any() if column.dtype == pl.Boolean else column.count())
     ]
     sheet = replace(sheet, cells=sheet.cells.drop(unused))
-    return Part(sheet, {role: name for role, name in names.items() if name in sheet.cells} | roles, given)
+    return LogPart(sheet, {role: name for role, name in names.items() if name in sheet.cells} | roles, given)
 
 
 def _tells_dialogues_apart(roles: Iterable[str]) -> bool:

@@ -4,10 +4,10 @@ from .formula import ue_score as ue_score
 from .labellers.judge import Judge as Judge
 from .labellers.rules import Rules as Rules
 from .labelling import label as label
+from .reading import read_dialogues as read_dialogues
 from .sampling import sample as sample
 from .scoring import Scores as Scores
 from .scoring import score as score
-from .turns import read_dialogues as read_dialogues
 from .validation import Agreement as Agreement
 from .validation import Validation as Validation
 from .validation import agreement as agreement

@@ -16,7 +16,7 @@ from nludiv.base.errors import InputError, check_choice
 from nludiv.base.messages import Option, some_of
 from nludiv.evaluation.models import contexts
 from nludiv.formats import messages
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.remote.client import KEY_VARIABLE, Client, Failure, chat_url
 from nludiv.tables import files
 from nludiv.tables.documents import Document

@@ -23,7 +23,7 @@ CHANGED = pl.any_horizontal(
 
 
 @dataclass(frozen=True)
-class Rules:
+class Criteria:
     """How an evaluation compares."""
 
     with_slots: bool
@@ -56,7 +56,7 @@ def _with_roles(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.concat([table["slots"], renamed]).gather(order))
 
 
-def aligned(tests: pl.DataFrame, predictions: list[pl.DataFrame], rules: Rules) -> list[pl.DataFrame]:
+def aligned(tests: pl.DataFrame, predictions: list[pl.DataFrame], criteria: Criteria) -> list[pl.DataFrame]:
     """The tests and each model's predictions, with labels that are equal wherever they mean the same.
 
     A prediction's `top_intent` is its intent before the threshold.
@@ -65,7 +65,7 @@ def aligned(tests: pl.DataFrame, predictions: list[pl.DataFrame], rules: Rules) 
     if "slot_roles" in tests and tests["slot_roles"].count():
         sides = list(map(_with_roles, sides))
     *intents, outside = respelled(
-        *(side["intent"] for side in sides), pl.Series(rules.out_of_scope, dtype=pl.String)
+        *(side["intent"] for side in sides), pl.Series(criteria.out_of_scope, dtype=pl.String)
     )
     if len(outside) and not any(side.is_in(outside.implode()).any() for side in intents):
         runtime.notice(f"no test and no prediction has the intent {outside[0]!r} of ", Option("out_of_scope"))
@@ -82,7 +82,7 @@ def aligned(tests: pl.DataFrame, predictions: list[pl.DataFrame], rules: Rules) 
     tests = tests.with_columns(is_outside=pl.col("intent").eq_missing(fallback) & (fallback is not None))
     return [
         tests,
-        *(_decided(side, rules.threshold, fallback, at > 0) for at, side in enumerate(predictions)),
+        *(_decided(side, criteria.threshold, fallback, at > 0) for at, side in enumerate(predictions)),
     ]
 
 

@@ -16,7 +16,7 @@ from nludiv.evaluation.answers import TEST, lined_up
 from nludiv.evaluation.columns import LABELS
 from nludiv.evaluation.endpoint import Endpoint
 from nludiv.evaluation.models import Model
-from nludiv.evaluation.outcomes import CHANGED, Rules, aligned, compare
+from nludiv.evaluation.outcomes import CHANGED, Criteria, aligned, compare
 from nludiv.evaluation.predictions import Predictions, Tests, for_tests
 from nludiv.evaluation.rates import RATES, rates
 from nludiv.evaluation.results import Evaluation
@@ -89,16 +89,16 @@ def evaluate(
             answers = [for_tests(wanted, predictions, prediction_columns, False, save_predictions)]
         answers += [] if baseline is None else [for_tests(wanted, baseline, prediction_columns, True)]
         with_slots = not intent_only and _compares_slots(table, [answer.has_slots for answer in answers])
-        rules = Rules(with_slots, threshold, [str(name) for name in out_of_scope or ()])
+        criteria = Criteria(with_slots, threshold, [str(name) for name in out_of_scope or ()])
         table, predicted, parts = lined_up(table, [answer.table for answer in answers])
-        table, *predicted = aligned(table, predicted, rules)
+        table, *predicted = aligned(table, predicted, criteria)
         table = table if checked else _without_echoes(table, predicted)
         outcomes = _outcomes(table, predicted, with_slots)
         estimated = production.estimate(everything, outcomes.hstack(parts), with_slots)
         if not (is_commonest := parts[TEST].is_first_distinct()).all():
             table, outcomes, *predicted = (t.filter(is_commonest) for t in (table, outcomes, *predicted))
 
-        summary = _sizes(outcomes, everything.height) | _figures(outcomes.filter("is_scored"), rules)
+        summary = _sizes(outcomes, everything.height) | _figures(outcomes.filter("is_scored"), criteria)
         summary |= _agreement(outcomes.filter(review=states.TO_CHECK))
         summary |= estimated.figures
         if cause := summary.get("no_production_figure"):
@@ -121,7 +121,7 @@ def evaluate(
             caveats=caveats.about(table, outcomes["is_scored"], earlier),
             summary=summary,
             _outcomes=outcomes,
-            _rules=rules,
+            _criteria=criteria,
             _masking=Masking(mask),
         )
 
@@ -231,15 +231,15 @@ def _sizes(outcomes: pl.DataFrame, rows: int) -> dict[str, int]:
     return sizes | {name: count for name, count in left_out.items() if count}
 
 
-def _figures(scored: pl.DataFrame, rules: Rules) -> dict[str, Any]:
+def _figures(scored: pl.DataFrame, criteria: Criteria) -> dict[str, Any]:
     """The figures that rest on checked tests."""
     figures: dict[str, Any] = {}
     for prefix in ("", "baseline_") if "baseline_error" in scored else ("",):
         pairs = classes.pairs(scored, prefix)
         scores = classes.intent_scores(pairs)
         more = {f"{kind}_f1": classes.mean(scores, kind, "f1") for kind in classes.MEANS}
-        more |= classes.scope(pairs) if rules.out_of_scope else {}
-        figures |= scored.select(rates(rules.with_slots, prefix)).row(0, named=True)
+        more |= classes.scope(pairs) if criteria.out_of_scope else {}
+        figures |= scored.select(rates(criteria.with_slots, prefix)).row(0, named=True)
         figures |= {prefix + name: value for name, value in more.items()}
     if "baseline_error" in scored:
         failed, fails = scored["baseline_error"].is_not_null(), scored["error"].is_not_null()
@@ -250,7 +250,7 @@ def _figures(scored: pl.DataFrame, rules: Rules) -> dict[str, Any]:
             figures["p_value"] = noise.mcnemar(broken, fixed)
         else:
             figures |= dict.fromkeys([*changes, "p_value"])
-    return figures | ({} if rules.threshold is None else {"threshold": rules.threshold})
+    return figures | ({} if criteria.threshold is None else {"threshold": criteria.threshold})
 
 
 def _agreement(unchecked: pl.DataFrame) -> dict[str, Any]:

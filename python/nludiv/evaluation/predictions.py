@@ -15,7 +15,7 @@ from nludiv.evaluation.models import Model, ask
 from nludiv.formats.sources import Source, paths, write_table
 from nludiv.remote.client import is_url
 from nludiv.tables.files import PathLike
-from nludiv.tables.options import Reading
+from nludiv.tables.options import DEFAULT_GAP, Reading
 
 _NAME_THE_COLUMN = Option("prediction_columns", {"intent": "NAME"})
 
@@ -61,7 +61,7 @@ def for_tests(
     source = Endpoint(str(source)) if is_url(source) else source
     origin, name = _origin(tests, source), "baseline's " * is_baseline + "predictions"
     reading = Reading(columns=columns, skip_bad=None, encoding=tests.reading.get("encoding"))
-    reading |= {"gap": tests.reading.get("gap", "30m"), "date_order": tests.reading.get("date_order")}
+    reading |= {"gap": tests.reading.get("gap", DEFAULT_GAP), "date_order": tests.reading.get("date_order")}
     if origin in ("alone", "same file"):
         shared = (tests.reading.get("columns") or {}).items()
         roles = PredictionReader.usual_names.keys() - {*LABEL_ROLES}

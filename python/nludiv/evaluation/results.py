@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from nludiv.evaluation import classes, gates, junit, masked, page
-from nludiv.evaluation.outcomes import CHANGED, Rules
+from nludiv.evaluation.outcomes import CHANGED, Criteria
 from nludiv.evaluation.rates import rates
 from nludiv.formats.sources import write_table
 from nludiv.masking import Masking
@@ -59,7 +59,7 @@ class Evaluation(Result):
     """Sentences on how the tests were picked, where that bears on the figures."""
     summary: dict[str, Any]
     _outcomes: pl.DataFrame
-    _rules: Rules
+    _criteria: Criteria
     _masking: Masking
 
     @cached_property
@@ -86,7 +86,7 @@ class Evaluation(Result):
 
     def _group_frame(self) -> pl.Expr:
         """Without slots a frame is the whole text, which would give each test a group of its own."""
-        return pl.when(pl.col("slots").list.len() * int(self._rules.with_slots) > 0).then("frame")
+        return pl.when(pl.col("slots").list.len() * int(self._criteria.with_slots) > 0).then("frame")
 
     @cached_property
     def failures(self) -> pl.DataFrame:
@@ -107,7 +107,7 @@ class Evaluation(Result):
         table = scored.group_by(keys).agg(
             pl.col("count").sum().alias("traffic"),
             pl.len().cast(pl.Int64).alias("tests"),
-            *rates(self._rules.with_slots),
+            *rates(self._criteria.with_slots),
         )
         return table.sort("failures", "traffic", *keys, descending=[True, True] + [False] * len(keys))
 
@@ -133,7 +133,7 @@ class Evaluation(Result):
     @cached_property
     def slots(self) -> pl.DataFrame:
         """The same for each slot. `tests` counts the expected slots of that name."""
-        return classes.slot_scores(self._scored[: None if self._rules.with_slots else 0])
+        return classes.slot_scores(self._scored[: None if self._criteria.with_slots else 0])
 
     @cached_property
     def means(self) -> pl.DataFrame:

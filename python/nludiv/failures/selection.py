@@ -17,7 +17,8 @@ from nludiv.formats.sources import Source
 from nludiv.masking import Masking
 from nludiv.selection.options import SETTINGS, Options
 from nludiv.selection.pipeline import Pipeline
-from nludiv.selection.results import Selection, run
+from nludiv.selection.results import Selection
+from nludiv.selection.select import run
 from nludiv.tables import cells
 from nludiv.tables.sheet import Sheet
 from nludiv.utterances.reading import UtteranceReader, free_name
@@ -34,7 +35,7 @@ _ADDED = ["review", "guessed_intent", "next_try", "reply", "dialogue", "context"
 _REACH, _LONGEST_LINE = 10, 600
 
 
-@taking(SETTINGS, but=["fraction"])
+@taking(SETTINGS.values(), but=["fraction"])
 def select_failures(
     source: Source,
     model: Any = None,

@@ -1,5 +1,5 @@
 """Files in and out.
 
 A format turns a file into `Sheet`s of the user's own cells, and nothing more. `utterances` and `dialogues`
-then work out what the columns mean. `record.py` says what a format is, and `registry.py` lists them.
+then work out what the columns mean. `format.py` says what a format is, and `registry.py` lists them.
 """

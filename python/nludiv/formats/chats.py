@@ -7,8 +7,9 @@ import polars as pl
 
 from nludiv import _core
 from nludiv.base import runtime
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.formats.messages import AGENT, ASSISTANT, NOTE, PERSON, USER, spelled
-from nludiv.formats.record import File, Format
 from nludiv.tables import cells
 from nludiv.tables.documents import Document
 from nludiv.tables.records import sheets_of

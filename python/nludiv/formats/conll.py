@@ -13,7 +13,8 @@ import polars as pl
 from nludiv import _core
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place
-from nludiv.formats.record import File, Format, Limits
+from nludiv.formats.file import File
+from nludiv.formats.format import Format, Limits
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import Fault, Sheet
 

@@ -16,7 +16,8 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.tables import cells
 from nludiv.tables.columns import HEAD, distinct
 from nludiv.tables.sheet import Cause, Fault, Sheet

@@ -11,7 +11,8 @@ from typing import Any
 
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import Fault, Sheet
 

@@ -13,7 +13,8 @@ import polars as pl
 
 from nludiv.base.errors import InputError
 from nludiv.formats import excel_marks, workbook
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.tables import cells
 
 _LISTS = "nludiv_lists"

@@ -7,7 +7,8 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from nludiv.formats import json_lines
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import ROW, Sheet
 

@@ -10,7 +10,8 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.tables.cells import as_text
 from nludiv.tables.sheet import MOST_COLUMNS, Fault, Sheet
 

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from nludiv.formats.record import Format, Limits, Row
+from nludiv.formats.format import Format, Limits, Row
 from nludiv.tables import cells, paths
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import Sheet

@@ -12,7 +12,8 @@ import polars as pl
 
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.tables.batching import WIDE
 from nludiv.tables.sheet import BATCH, POLARS_ERRORS, Sheet, numbered
 

@@ -8,7 +8,8 @@ import polars as pl
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place
 from nludiv.formats import delimited
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.tables.sheet import BATCH, Sheet
 
 _LABELLED = {"^## intent:": "Rasa's old Markdown format", "^__label__": "fastText's training format"}

@@ -8,7 +8,7 @@ import polars as pl
 from nludiv import _core
 from nludiv.base import runtime
 from nludiv.formats import lex
-from nludiv.formats.record import Subject
+from nludiv.formats.format import Subject
 from nludiv.tables import cells, paths
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import NESTED, TEXT, Sheet

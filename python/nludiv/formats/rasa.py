@@ -12,7 +12,8 @@ import polars as pl
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place
 from nludiv.formats import inline
-from nludiv.formats.record import File, Format, Limits
+from nludiv.formats.file import File
+from nludiv.formats.format import Format, Limits
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import Fault, Sheet
 

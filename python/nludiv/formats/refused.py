@@ -5,7 +5,8 @@ from typing import NoReturn
 
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 
 _UNPACK = "unpack it first, or pipe it in and give - as its name"
 _ADVICE = {

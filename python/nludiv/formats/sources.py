@@ -16,7 +16,8 @@ from nludiv.base import runtime
 from nludiv.base.errors import InputError, check_choice
 from nludiv.base.messages import Place
 from nludiv.formats import memory, platforms
-from nludiv.formats.record import File, Format, Subject, Writer
+from nludiv.formats.file import File
+from nludiv.formats.format import Format, Subject, Writer
 from nludiv.formats.registry import FORMATS
 from nludiv.tables import files, receipts
 from nludiv.tables.columns import Columns

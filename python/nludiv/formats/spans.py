@@ -11,8 +11,9 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.formats.messages import spelled, spread
-from nludiv.formats.record import File, Format
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import Sheet
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import Fault, Sheet
 

@@ -12,7 +12,7 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Place, some_of
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.tables import cells
 from nludiv.tables.columns import HEAD, Columns
 from nludiv.tables.sheet import MOST_COLUMNS, Sheet, Worksheet

@@ -47,7 +47,7 @@ class Comparison(Result):
         return "comparison.html", {"measures": titles, "p_values": p_values}
 
 
-@taking(SETTINGS, but=["method", "keep", "exclude", "checked"])
+@taking(SETTINGS.values(), but=["method", "keep", "exclude", "checked"])
 def compare(
     source: Source,
     *,

@@ -14,12 +14,12 @@ from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place, some_of
 from nludiv.formats import sources
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.review import turns
 from nludiv.review.editors import EDITORS
 from nludiv.review.editors.editor import Editor
 from nludiv.review.items import Items
-from nludiv.review.tests import Tests
+from nludiv.review.tests import ReviewedTests
 from nludiv.tables import files
 from nludiv.tables.options import Reading
 from nludiv.testsets.reading import TestSetReader
@@ -68,9 +68,9 @@ class Session:
         format = sources.format_of(file(reader.columns), "dialogues" if is_turns else "utterances")
         sheets = list(format.read(file(reader.columns))) if format.read else []
         items: Items = (
-            turns.Turns(sheets, reader)
+            turns.ReviewedTurns(sheets, reader)
             if isinstance(reader, turns.TurnReader)
-            else Tests(sheets, reader, self._known)
+            else ReviewedTests(sheets, reader, self._known)
         )
         if not items.states:
             raise InputError(self._place, ": has nothing to review")

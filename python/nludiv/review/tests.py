@@ -32,7 +32,7 @@ PRESUMED = "presumed ok"
 _SHOWN = ("text", "intent", "slots", "slot_roles", "suggested_intent", "frame", "_sheet", "_offset", "_row")
 
 
-class Tests:
+class ReviewedTests:
     kind = "tests"
 
     def __init__(self, sheets: Sequence[Sheet], reader: TestSetReader, known: pl.DataFrame | None) -> None:

@@ -10,7 +10,7 @@ from nludiv.base.errors import check_choice
 from nludiv.dialogues import rows, shapes
 from nludiv.dialogues.statuses import LETTERS
 from nludiv.formats import sources
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.review.items import Changes, facts
 from nludiv.sampling import design
 from nludiv.tables import cells
@@ -67,7 +67,7 @@ class TurnReader:
         return others.with_columns(**given, _verdicts=pl.lit(found.get("label", "label")))
 
 
-class Turns:
+class ReviewedTurns:
     kind = "turns"
 
     def __init__(self, sheets: Sequence[Sheet], reader: TurnReader) -> None:

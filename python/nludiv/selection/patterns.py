@@ -13,7 +13,7 @@ from nludiv.selection.pipeline import Pipeline
 from nludiv.utterances.candidates import PATTERN, Pool
 
 
-@taking(settings_of(Masking))
+@taking(settings_of(Masking).values())
 def extract_patterns(
     source: Source,
     *,

@@ -18,7 +18,8 @@ from nludiv.selection.defaults import SAMPLE_SETTINGS, SAMPLE_SIZE
 from nludiv.selection.methods.risk import Risk
 from nludiv.selection.options import Options
 from nludiv.selection.pipeline import Pipeline
-from nludiv.selection.results import Selection, finished
+from nludiv.selection.results import Selection
+from nludiv.selection.select import finished
 from nludiv.tables.options import Reading
 from nludiv.testsets.refresh import Refresh
 from nludiv.utterances.candidates import Log, ids, keys_of
@@ -29,7 +30,7 @@ NO_TRAFFIC = "no utterance that could be drawn has a count above 0, so there is 
 _OF_GROUPS = ("patterns", "coverage", "groups", "new_patterns")
 
 
-@taking(SAMPLE_SETTINGS)
+@taking(SAMPLE_SETTINGS.values())
 def sample(
     source: Source, *, size: int = SAMPLE_SIZE, threads: int | None = None, **options: Any
 ) -> Selection:

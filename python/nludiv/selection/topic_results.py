@@ -43,7 +43,7 @@ class Topics(Result):
         return "topics.html", {"table": names, "busiest": names.head(15).select("name", "share").rows()}
 
 
-@taking(TOPIC_SETTINGS)
+@taking(TOPIC_SETTINGS.values())
 def topics(
     source: Source,
     *,

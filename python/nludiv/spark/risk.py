@@ -16,7 +16,7 @@ from nludiv.spark.jobs import Call
 
 
 @dataclass(frozen=True)
-class Judge:
+class JudgeRisks:
     """Candidates with their `group`, to the columns of a shortlist."""
 
     stand_in: StandIn
@@ -31,7 +31,7 @@ class Judge:
 
 def picks(call: Call, members: DataFrame, planned: pl.DataFrame, method: Risk) -> DataFrame:
     """The `key` of each test and its `place` in the test set, from the candidates that have a `group`."""
-    judge = Judge(method.stand_in)
+    judge = JudgeRisks(method.stand_in)
     members = members.select(*method.stand_in.sample.columns, "group")
     judged = call.stored(call.mapped(members, judge, judge.judged(bridge.empty(members))))
     best_first = [sf.desc("merit"), bridge.key_order()]

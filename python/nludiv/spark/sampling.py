@@ -37,7 +37,7 @@ class LineUp:
         return drawing.lined_up(rows["key"].to_numpy(), rows["count"].to_numpy(), risks, self.seed)
 
 
-@taking(SAMPLE_SETTINGS)
+@taking(SAMPLE_SETTINGS.values())
 def sample(dataframe: DataFrame, *, size: int = SAMPLE_SIZE, **options: Any) -> DataFrame:
     """The rows of `nludiv.sample(...).tests`, in the same order, as a cached DataFrame."""
     bridge.check(dataframe)

@@ -135,7 +135,7 @@ def _conventions(dataframe: DataFrame, roles: dict[str, str]) -> Conventions:
     return conventions
 
 
-def _date_order(call: Call, dataframe: DataFrame, part: shapes.Part, columns: Columns) -> str | None:
+def _date_order(call: Call, dataframe: DataFrame, part: shapes.LogPart, columns: Columns) -> str | None:
     """Whether dates such as 01/02/2024 have the day first. Any row of the log may be the one to show it."""
     if part.times is None or part.times.dtype != pl.String:
         return None

@@ -19,7 +19,7 @@ from nludiv.selection.topics.model import TopicModel
 from nludiv.spark import bridge, executors, risk
 from nludiv.spark.bridge import collected, distributed
 from nludiv.spark.jobs import Call
-from nludiv.spark.tasks import Divide, Finish, Layout, Pick, Read, Resolve
+from nludiv.spark.tasks import Divide, Finish, LogSchema, Pick, Read, Resolve
 from nludiv.testsets.refresh import LOGGED
 from nludiv.utterances.candidates import Divider, equal_share
 from nludiv.utterances.reading import SCHEMA, stack
@@ -28,7 +28,7 @@ _BROADCAST_TESTS = 1_000_000
 _LABELS = ["domain", "intent", "intent_key"]
 
 
-@taking(SETTINGS)
+@taking(SETTINGS.values())
 def select(dataframe: DataFrame, *, largest_group: int | None = None, **options: Any) -> DataFrame:
     """The rows of `nludiv.select(...).tests`, in the same order, as a cached DataFrame.
 
@@ -53,7 +53,7 @@ def select(dataframe: DataFrame, *, largest_group: int | None = None, **options:
 
 def read_log(call: Call, dataframe: DataFrame, pipeline: Pipeline) -> "SparkLog":
     """A log, merged into candidates that stay cached until the call ends."""
-    refresh, layout = pipeline.refresh, Layout.of(bridge.empty(dataframe), pipeline.reader)
+    refresh, layout = pipeline.refresh, LogSchema.of(bridge.empty(dataframe), pipeline.reader)
     read = Read(layout, pipeline.options.reading, pipeline.method.weight_column, pipeline.masking)
     resolve = Resolve(pipeline.options.seed, np.sort(np.concatenate([refresh.excluded, refresh.taken])))
     example = read.merged(layout.fitted(layout.blank))
@@ -94,7 +94,7 @@ def _picks(call: Call, candidates: DataFrame, plan: Plan, largest: int | None) -
 class SparkLog:
     """A `Log` on Spark. Its intents also have their `distinct` texts, their `bytes`, and filled cells."""
 
-    def __init__(self, call: Call, candidates: DataFrame, layout: Layout) -> None:
+    def __init__(self, call: Call, candidates: DataFrame, layout: LogSchema) -> None:
         sums = {
             "rows": sf.sum("count"),
             "candidates": sf.count_if("is_free"),

@@ -26,7 +26,7 @@ _ROLES, _CORRUPT = "slot_roles", "_corrupt_record"
 
 
 @dataclass(frozen=True)
-class Layout:
+class LogSchema:
     """The columns of a log's table of utterances. Every batch must have the same, whatever it holds."""
 
     blank: pl.DataFrame
@@ -36,7 +36,7 @@ class Layout:
     """Those of them that one machine leaves out where they are empty."""
 
     @classmethod
-    def of(cls, log: pl.DataFrame, reader: UtteranceReader) -> "Layout":
+    def of(cls, log: pl.DataFrame, reader: UtteranceReader) -> "LogSchema":
         """The layout for a log that has these columns."""
         filled = pl.DataFrame({name: ["1"] for name in log.columns})
         bare, full = (reader.convert(sheet(cells))[0] for cells in (log, filled))
@@ -62,7 +62,7 @@ class Read:
     Equal rows of a batch are added up, so that the commonest utterances do not swamp one task.
     """
 
-    layout: Layout
+    layout: LogSchema
     reading: Reading
     weight: str | None
     masking: Masking

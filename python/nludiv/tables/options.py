@@ -7,6 +7,8 @@ from typing import TypedDict
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
 
+DEFAULT_GAP = "30m"
+
 
 class Reading(TypedDict, total=False):
     """How to read a source. Every function that takes one has these as keyword arguments."""

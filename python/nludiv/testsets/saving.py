@@ -8,7 +8,7 @@ import polars as pl
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Place
 from nludiv.formats import sources
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.tables import files, guard, receipts
 from nludiv.testsets import states
 from nludiv.utterances.reading import SCHEMA, UtteranceReader, stack

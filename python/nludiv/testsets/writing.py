@@ -13,7 +13,8 @@ from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, some_of
 from nludiv.formats import inline, platforms, sources
-from nludiv.formats.record import File, Limits, Writer
+from nludiv.formats.file import File
+from nludiv.formats.format import Limits, Writer
 from nludiv.formats.registry import FORMATS
 from nludiv.sampling import design
 from nludiv.tables import cells, files, guard

@@ -12,7 +12,7 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.formats.sources import Source
 from nludiv.masking import Masking
-from nludiv.utterances.others import ORIGIN, Fetch, others_of
+from nludiv.utterances.others import ORIGIN, FetchOthers, others_of
 from nludiv.utterances.reading import SCHEMA, WEIGHT, UtteranceReader, empty_error
 
 PATTERN = ["domain", "intent", "frame"]
@@ -90,7 +90,7 @@ class Pool:
     empty_rows: int
     others: list[pl.DataFrame]
     """The log's other columns, with each row's `origin`."""
-    fetch: Fetch | None = None
+    fetch: FetchOthers | None = None
     excluded: int = 0
     topics: NDArray[np.uint64] | None = None
     """After `divide`, each candidate's topic, or 0."""

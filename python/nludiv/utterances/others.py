@@ -9,11 +9,11 @@ from nludiv.utterances.reading import HANDLE, stack
 ORIGIN = "__origin__"
 """A hash that is the same for rows with equal text and labels."""
 
-Fetch = Callable[[pl.Series], Iterable[pl.DataFrame]]
+FetchOthers = Callable[[pl.Series], Iterable[pl.DataFrame]]
 """Gives the columns that a wide log left behind, as `UtteranceReader.fetch` does."""
 
 
-def others_of(origins: pl.Series, batches: list[pl.DataFrame], fetch: Fetch | None) -> pl.DataFrame:
+def others_of(origins: pl.Series, batches: list[pl.DataFrame], fetch: FetchOthers | None) -> pl.DataFrame:
     """A row of `batches` for each origin. Of equal rows it is the first in sort order."""
     wanted = origins.alias(ORIGIN).to_frame()
     if not batches:

@@ -11,7 +11,7 @@ import polars as pl
 
 from nludiv.tables import cells
 from nludiv.utterances.candidates import with_identity
-from nludiv.utterances.others import ORIGIN, Fetch, others_of
+from nludiv.utterances.others import ORIGIN, FetchOthers, others_of
 from nludiv.utterances.reading import HANDLE, SCHEMA, WEIGHT, stack
 
 Mask = Callable[[pl.Series], pl.Series]
@@ -24,10 +24,10 @@ class Situations:
     rows: pl.DataFrame
     """As `Candidates.rows` gives them, in order of `origin`, which is a stable hash of the situation."""
     _others: list[pl.DataFrame]
-    _fetch: Fetch | None
+    _fetch: FetchOthers | None
 
     @classmethod
-    def of(cls, batches: list[pl.DataFrame], fetch: Fetch | None, mask: Mask) -> "Situations":
+    def of(cls, batches: list[pl.DataFrame], fetch: FetchOthers | None, mask: Mask) -> "Situations":
         """From masked tables of utterances. `mask` keeps identifiers in earlier turns out of the hashes."""
         batches = [batch.with_columns(_hashes(batch, fetch, mask).alias(ORIGIN)) for batch in batches]
         ours = pl.selectors.by_name(*SCHEMA, WEIGHT, require_all=False)
@@ -46,7 +46,7 @@ class Situations:
         return others_of(origins, self._others, self._fetch)
 
 
-def _hashes(batch: pl.DataFrame, fetch: Fetch | None, mask: Mask) -> pl.Series:
+def _hashes(batch: pl.DataFrame, fetch: FetchOthers | None, mask: Mask) -> pl.Series:
     others = batch
     if fetch and HANDLE in batch and batch.height:
         wanted = pl.selectors.by_name(HANDLE, "context", require_all=False)

@@ -63,8 +63,6 @@ def train(
     word_vectors: WordVectors = "fasttext",
     encoder: Encoder = None,
     seed: options.Seed = 0,
-    gap: options.Gap = "30m",
-    date_order: options.DateOrder = None,
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
@@ -86,9 +84,7 @@ def train(
         seed=seed,
     )
     settings = classifier.settings()
-    classifier.fit(
-        shared.read(logs, reading, gap, date_order, save_bad, threads), mask=mask, threads=threads
-    ).save(path)
+    classifier.fit(shared.read(logs, reading, save_bad, threads), mask=mask, threads=threads).save(path)
     if as_json:
         output.show_json({"output": str(path), "turns": classifier.counts_, "settings": settings})
     else:
@@ -126,8 +122,6 @@ def cross_validate(
     word_vectors: WordVectors = "fasttext",
     encoder: Encoder = None,
     seed: options.Seed = 0,
-    gap: options.Gap = "30m",
-    date_order: options.DateOrder = None,
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
@@ -146,7 +140,7 @@ def cross_validate(
     if kappa:
         if predictions or save_bad or model or judge:
             raise InputError("--kappa compares two columns, and takes no --model, --judge, -o or --save-bad")
-        found = engagement.agreement(logs, *kappa, **reading | Reading(gap=gap, date_order=date_order))
+        found = engagement.agreement(logs, *kappa, **reading)
         if as_json:
             return output.show_json(asdict(found))
         output.show_figures({"kappa": found.kappa, "accuracy": found.accuracy, "turns": found.turns})
@@ -157,7 +151,7 @@ def cross_validate(
     models = {judge.name: judge, **models} if judge else models
     if BUILT_IN in models:
         models[BUILT_IN] = shared.labeller(None, phrases)
-    log = shared.read(logs, reading, gap, date_order, save_bad, threads)
+    log = shared.read(logs, reading, save_bad, threads)
     result = engagement.cross_validate(
         log, models, folds=folds, fallbacks=fallback or (), seed=seed, threads=threads
     )

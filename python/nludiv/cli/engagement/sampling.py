@@ -26,8 +26,6 @@ def sample(
     model: shared.Model = None,
     fallback: shared.Fallback = None,
     phrases: shared.Phrases = None,
-    gap: options.Gap = "30m",
-    date_order: options.DateOrder = None,
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
@@ -41,7 +39,7 @@ def sample(
 
     options.check_outputs(shared.inputs(logs, model), [out, save_bad], force=force)
     labeller = shared.labeller(model, phrases)
-    log = shared.read(logs, reading, gap, date_order, save_bad, threads)
+    log = shared.read(logs, reading, save_bad, threads)
     turns = engagement.sample(
         log, labeller, size=size, by=by or (), seed=seed, mask=mask, fallbacks=fallback or (), threads=threads
     )

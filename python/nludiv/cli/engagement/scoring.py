@@ -45,8 +45,6 @@ def score(
     fallback: shared.Fallback = None,
     phrases: shared.Phrases = None,
     alpha: shared.Alpha = 1,
-    gap: options.Gap = "30m",
-    date_order: options.DateOrder = None,
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
@@ -64,7 +62,7 @@ def score(
         shared.inputs(logs, model, calibrate), [*outputs.values(), save_bad], [report], force=force
     )
     labeller = shared.labeller(model, phrases)
-    log = shared.read(logs, reading, gap, date_order, save_bad, threads)
+    log = shared.read(logs, reading, save_bad, threads)
     scores = engagement.score(
         log,
         labeller,
@@ -137,8 +135,6 @@ def label(
     model: shared.Model = None,
     fallback: shared.Fallback = None,
     phrases: shared.Phrases = None,
-    gap: options.Gap = "30m",
-    date_order: options.DateOrder = None,
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
@@ -151,7 +147,7 @@ def label(
 
     options.check_outputs(shared.inputs(logs, model), [turns, save_bad], force=force)
     labeller = shared.labeller(model, phrases)
-    log = shared.read(logs, reading, gap, date_order, save_bad, threads)
+    log = shared.read(logs, reading, save_bad, threads)
     table = engagement.label(log, labeller, fallbacks=fallback or (), threads=threads)
     if turns:
         write_table(table, turns)

@@ -41,21 +41,14 @@ def labeller(model: str | None, phrases: list[Path] | None) -> "labelling.Model"
     return Rules(phrases)
 
 
-def read(
-    logs: list[str],
-    reading: Reading,
-    gap: str,
-    date_order: str | None,
-    save_bad: Path | None,
-    threads: int | None,
-) -> "Dialogues":
+def read(logs: list[str], reading: Reading, save_bad: Path | None, threads: int | None) -> "Dialogues":
     """Read the logs, and save their bad rows if that was asked for."""
     from nludiv.base import runtime
     from nludiv.dialogues.reading import load
     from nludiv.formats.sources import write_table
 
     with runtime.using(threads):
-        dialogues = load(logs, **reading | Reading(gap=gap, date_order=date_order))
+        dialogues = load(logs, **reading)
     if save_bad:
         write_table(dialogues.bad_rows, save_bad)
     return dialogues

@@ -6,7 +6,7 @@ long to do after each key. So an editor cuts the file into pieces once, and repl
 
 from collections.abc import Callable, Sequence
 
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.review.editors import conll, delimited, excel, parquet, rasa, records
 from nludiv.review.editors.editor import Editor
 from nludiv.tables.sheet import Sheet

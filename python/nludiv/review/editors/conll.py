@@ -6,7 +6,7 @@ from typing import Any
 
 from nludiv.base.errors import InputError
 from nludiv.formats import conll, sources
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.review.editors.editor import Cells, TextEditor, flat, line_starts, lines_of, spelled_by
 from nludiv.tables.sheet import Sheet
 from nludiv.utterances.reading import UtteranceReader

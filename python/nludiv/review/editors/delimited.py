@@ -10,7 +10,7 @@ import polars as pl
 from nludiv import _core
 from nludiv.base.errors import InputError
 from nludiv.formats.delimited import layout_of
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.review.editors.editor import Cells, TextEditor, flat, lines_of, names_in
 from nludiv.tables.cells import guarded
 from nludiv.tables.sheet import Sheet

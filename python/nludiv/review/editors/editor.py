@@ -11,7 +11,8 @@ from typing import Any, Self
 import polars as pl
 
 from nludiv.base.errors import InputError
-from nludiv.formats.record import File, Format
+from nludiv.formats.file import File
+from nludiv.formats.format import Format
 from nludiv.tables.sheet import Sheet
 from nludiv.utterances.reading import SCHEMA
 

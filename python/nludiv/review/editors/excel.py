@@ -16,7 +16,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from nludiv.base.errors import InputError
 from nludiv.formats.excel import titles
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.review.editors.editor import Cells, Editor, Span, cut, flat, names_in
 from nludiv.tables.sheet import Sheet
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.review.editors.editor import Cells, Editor, flat, names_in
 from nludiv.tables.cells import as_text
 from nludiv.tables.sheet import POLARS_ERRORS, Sheet

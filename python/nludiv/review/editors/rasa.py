@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from nludiv.base.errors import InputError
+from nludiv.formats.file import File
 from nludiv.formats.rasa import flow
-from nludiv.formats.record import File
 from nludiv.review.editors.editor import Cells, Span, TextEditor, line_starts, lines_of
 from nludiv.tables.sheet import Sheet
 

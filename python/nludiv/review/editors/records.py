@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nludiv.base.errors import InputError
-from nludiv.formats.record import File
+from nludiv.formats.file import File
 from nludiv.review.editors.editor import Cells, Span, TextEditor, line_starts, lines_of
 from nludiv.tables.sheet import Sheet
 

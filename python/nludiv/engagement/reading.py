@@ -1,4 +1,4 @@
-"""A log of dialogues as a table of turns."""
+"""`read_dialogues`: a log of dialogues as a table of turns."""
 
 from typing import Unpack
 
@@ -16,7 +16,7 @@ def read_dialogues(source: Source, *, threads: int | None = None, **reading: Unp
         source: A path, a folder, a glob, a list of them, or a polars, pandas or Arrow table.
         threads: Use at most this many.
         **reading: `columns` names the column for some roles, as in `{"user": "Query"}`, or "" for none.
-            In a log without dialogue ids, a user's silence of more than `gap` ("30m") ends a dialogue.
+            In a log without dialogue ids, a user's silence of more than `gap` ends a dialogue.
             `date_order` is "dmy" or "mdy", for a log whose dates do not show which. `skip_bad` passes over
             bad rows and counts them. `encoding` and `sheet` are as in `read_utterances`.
 
