@@ -39,7 +39,9 @@ def test_a_case_reads_as_its_readme_says(cases, name, expected):
 
 
 def test_excel_german(cases):
-    table = nludiv.read_utterances(cases / "excel-german.csv")
+    with pytest.raises(nludiv.InputError, match=r"german.csv:4: .*encoding='cp1252'"):
+        nludiv.read_utterances(cases / "excel-german.csv")
+    table = nludiv.read_utterances(cases / "excel-german.csv", encoding="cp1252")
     assert table["count"].to_list() == [12, 3]
     assert [row[0][1] for row in slots(table)] == ["Die Ärzte", "6:30"]
 

@@ -48,7 +48,7 @@ def test_select_reads_every_row(corpora, name, count):
 
 def test_the_file_that_is_not_utf8_is_refused_with_the_place(corpora):
     path = corpora / "snips" / "train_PlayMusic_full.json"
-    with pytest.raises(nludiv.InputError, match=r"json:9091: is not valid UTF-8"):
+    with pytest.raises(nludiv.InputError, match=r"json:9085: is not valid UTF-8"):
         nludiv.read_utterances(path)
 
 

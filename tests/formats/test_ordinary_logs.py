@@ -45,9 +45,9 @@ def test_a_file_that_is_read_is_never_an_output(cli):
     assert "was changed" in cli(*SELECT, "logs", "-o", "logs/t.csv").err
 
 
-@pytest.mark.parametrize("encoding", ["cp1257", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("option", ["--keep", "--exclude"])
-def test_the_encoding_reaches_kept_and_excluded_files_unless_they_are_unicode(cli, option, encoding):
+def test_the_logs_encoding_never_garbles_kept_and_excluded_files(cli, option, encoding):
     Path("log.csv").write_text("text,intent\nįjunk šviesą,on\nišjunk,off\načiū,thanks\n", "cp1257")
     Path("old.csv").write_text("text,intent\nįjunk šviesą,on\n", encoding)
     run = cli(

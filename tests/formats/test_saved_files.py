@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import subprocess
 import sys
 
@@ -29,7 +30,30 @@ CLEAN = {
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(read, name, encoding, newline):
-    assert rows(read(name, CLEAN[name].replace("\n", newline).encode(encoding))) == RIGHT
+    has_mark = encoding in ("utf-8-sig", "utf-16")
+    content = CLEAN[name].replace("\n", newline).encode(encoding)
+    assert rows(read(name, content, encoding=None if has_mark else encoding)) == RIGHT
+
+
+@pytest.mark.parametrize("name", CLEAN)
+def test_a_byte_order_mark_overrules_the_named_encoding(read, name):
+    assert rows(read(name, CLEAN[name].encode("utf-8-sig"), encoding="cp1252")) == RIGHT
+
+
+@pytest.mark.parametrize("name", CLEAN)
+def test_a_byte_that_does_not_fit_spoils_its_row_alone(read, refusal, name):
+    damaged = CLEAN[name].encode().replace("ä".encode(), b"\xe4")
+    assert re.search(r":\d+: is not valid UTF-8.*encoding='cp1252'", refusal(name, damaged))
+    assert rows(read(name, damaged, skip_bad=True)) == RIGHT[:1]
+
+
+def test_a_replacement_character_in_a_log_is_text(read):
+    assert read("a.csv", "text\ncaf\ufffd\n")["text"].to_list() == ["caf\ufffd"]
+
+
+def test_damage_in_the_header_and_utf16_with_no_mark_name_their_cure(refusal):
+    assert "the name of a column is not valid UTF-8" in refusal("a.csv", b"text,gr\xf6\xdfe\nhi,1\n")
+    assert refusal("a.txt", "hello\n".encode("utf-16-le")).endswith("give encoding='utf-16-le'")
 
 
 @pytest.mark.parametrize(
@@ -66,8 +90,10 @@ def test_encodings_and_line_ends(read, name, encoding, newline):
         ),
     ],
 )
-def test_the_code_pages_of_excel(read, encoding, text):
-    assert read("a.csv", f"text,intent\n{text},ask\n".encode(encoding))["text"].to_list() == [text]
+def test_a_code_page_is_read_only_if_it_is_named(read, refusal, encoding, text):
+    content = f"text,intent\n{text},ask\n".encode(encoding)
+    assert refusal("a.csv", content).startswith("a.csv:2: is not valid UTF-8")
+    assert read("a.csv", content, encoding=encoding)["text"].to_list() == [text]
 
 
 def test_a_named_encoding_is_used_outright(read, refusal, cli, save):
@@ -181,23 +207,12 @@ def test_rows_that_straddle_blocks_and_the_line_after_them(read, refusal, name, 
     def content(texts):
         cells = "".join('"' + text.replace('"', '""') + '",x\r\n' for text in texts)
         text = jsonl(*({"text": text} for text in texts)) if name == "a.jsonl" else "text,intent\r\n" + cells
+        text = "\ufeff" + text if encoding == "utf-16-be" else text
         return gzip.compress(text.encode(encoding)) if name.endswith("gz") else text.encode(encoding)
 
     assert read(name, content(TEXTS))["text"].to_list() == TEXTS
     line = 31 if name == "a.jsonl" else 92
     assert refusal(name, content([*TEXTS, "[a : b"])).startswith(f"{name}:{line}: the bracket")
-
-
-@pytest.mark.usefixtures("small_blocks")
-@pytest.mark.parametrize("name", CLEAN)
-def test_an_encoding_that_shows_only_in_a_later_block(read, name):
-    first = {
-        "a.csv": "text,intent\n" + "hi,x\n" * 30,
-        "a.jsonl": jsonl({"text": "hi"}) * 30,
-        "a.yml": "nlu:\n- intent: x\n  examples: |\n" + "    - hi\n" * 30 + "---\n",
-        "a.conll": "hi O\n\n" * 30,
-    }
-    assert rows(read(name, (first[name] + CLEAN[name]).encode("cp1252")))[30:] == RIGHT
 
 
 @pytest.mark.usefixtures("small_blocks")

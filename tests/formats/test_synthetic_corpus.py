@@ -34,8 +34,3 @@ def test_rows_of_several_scripts_read_back_and_are_selected_from(log, tmp_path, 
 def test_a_long_utf8_file_with_a_damaged_byte_is_refused_with_the_line(refusal):
     content = ("text\n" + "wie spät ist es\n" * 5000).encode() + b"caf\xe9\n"
     assert refusal("a.csv", content).startswith("a.csv:5002: is not valid UTF-8")
-
-
-def test_a_code_page_is_told_from_text_far_into_the_file(read):
-    content = "text\n" + "what time is it\n" * 9000 + "включи свет на кухне\n" * 5
-    assert read("a.csv", content.encode("cp1251"))["text"][-1] == "включи свет на кухне"

@@ -127,7 +127,7 @@ def test_a_csv_file_keeps_its_every_other_byte(tmp_path, encoding):
         "\r\nschöne Grüße; greet;{};007"
     )
     path = written(tmp_path / "tests.csv", text.format("", "unsure").encode(encoding))
-    reviewer = Reviewer(path)
+    reviewer = Reviewer(path, encoding="cp1252")
     reviewer.accept()
     reviewer.do("decide", reject=True)
     assert path.read_bytes() == text.format("ok", "rejected").encode(encoding)

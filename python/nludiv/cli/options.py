@@ -79,7 +79,9 @@ SkipBad = Annotated[
 Encoding = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="The encoding of text files, such as cp1252.", rich_help_panel=_READING
+        metavar="NAME",
+        help="The encoding of text files that are not UTF-8, such as cp1252.",
+        rich_help_panel=_READING,
     ),
 ]
 Sheet = Annotated[

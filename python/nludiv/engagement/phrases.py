@@ -51,9 +51,9 @@ def read(paths: Iterable[files.PathLike] = (), fallbacks: Iterable[str] = ()) ->
     """The built-in phrases, with those of some files, and with `fallbacks` added to every language."""
     phrases = {language: dict(kinds) for language, kinds in _built_in().items()}
     for path in paths:
-        language, kinds = _parse(
-            str(path), "".join(Decoder(str(path)).all(files.blocks(Path(path).expanduser())))
-        )
+        decoder = Decoder(str(path), can_be_named=False)
+        text = "".join(decoder.all(files.blocks(Path(path).expanduser())))
+        language, kinds = _parse(str(path), decoder.whole(text))
         if language not in phrases and not kinds.get("function"):
             raise InputError(
                 Place(str(path)),

@@ -133,7 +133,7 @@ class Watcher:
             {"columns": columns, "gap": times.duration("idle", idle), "date_order": date_order}
         )
         self._reader.conventions.is_partial = True
-        self._decode = Decoder(_NAME, encoding or "utf-8", errors="replace")
+        self._decode = Decoder(_NAME, encoding)
         self._reader.bad = self._bad = _Reported()
         self._alpha, self._threads, self._clock = check_alpha(alpha), threads, clock
         self._mask = mask
@@ -204,7 +204,7 @@ class Watcher:
             return sheets_of(_NAME, records)
         text = self._decode(turns) if isinstance(turns, bytes) else turns.encode(errors="replace").decode()
         self._lines += text.count("\n") + (not text.endswith("\n") and bool(text))
-        return json_lines.read(_NAME, text)
+        return map(self._decode.checked, json_lines.read(_NAME, text))
 
     def _take(self, sheet: Sheet) -> None:
         self._bad.add(sheet, sheet.faults)

@@ -160,7 +160,7 @@ def _loaded(given: files.PathLike | Json) -> Json:
     if isinstance(given, str) and given.lstrip().startswith(("{", "[")):
         return Document.parse("the JSON", given).value
     file = File(Path(given).expanduser())
-    return Document.parse(file.name, file.text).value
+    return Document.parse(file.name, file.decoder.whole(file.text)).value
 
 
 def _chat_request(given: Json) -> dict[str, Json]:

@@ -57,7 +57,7 @@ def _read_parallel(file: File) -> Iterator[Sheet]:
     columns = {"text": _lines(file.text.rstrip())}
     for role, name in _SIBLINGS.items():
         if (sibling := file.beside(name)).path.exists():
-            columns[role] = _lines(sibling.text.rstrip())
+            columns[role] = _lines(sibling.decoder.whole(sibling.text).rstrip())
             if (found := len(columns[role])) != (wanted := len(columns["text"])):
                 raise InputError(
                     Place(sibling.name), f": has {found:,} lines, but {file.name} has {wanted:,}"

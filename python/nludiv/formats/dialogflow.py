@@ -32,7 +32,7 @@ def _read_phrases(file: File, beside: Callable[[str], File | None]) -> Iterator[
     }
     records = [_record(item, labels, lines[at]) for at, item in said.items()]
     for sheet in sheets_of(file.name, records, [lines[at] for at in said]):
-        yield replace(sheet, left_out={"templates": len(items) - len(said)})
+        yield replace(file.decoder.checked(sheet), left_out={"templates": len(items) - len(said)})
 
 
 def _record(item: Any, labels: dict[str, Any], line: int) -> dict[str, Any] | Fault:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nludiv.base.errors import InputError
-from nludiv.base.messages import Place
+from nludiv.base.messages import Option, Place
 from nludiv.tables import files
 from nludiv.tables.columns import Columns
 from nludiv.tables.decoding import Decoder
@@ -39,7 +39,10 @@ class File:
         """What a format wants to remember from one file of a source to the next."""
         self.may_defer = False
         """Whether columns that play no role may be left to `Sheet.fetch`."""
-        self.decoder = Decoder(self.name, self.reading.get("encoding"), is_borrowed=self.columns.is_borrowed)
+        can_be_named = self.columns.takes_encoding(self.suffix)
+        self.decoder = Decoder(
+            self.name, self.reading.get("encoding") if can_be_named else None, can_be_named
+        )
         self._bytes = files.blocks(path) if content is None else iter([content])
 
     @cached_property
@@ -60,7 +63,11 @@ class File:
     @cached_property
     def head(self) -> str:
         """The first block of text: some megabytes, or the whole of a smaller file."""
-        return next(self._texts, "").removeprefix("\ufeff")
+        head = next(self._texts, "")
+        if "\0" in head[:2]:
+            advice = Option("encoding", "utf-16-be" if head[0] == "\0" else "utf-16-le")
+            raise InputError(Place(self.name), ": is no UTF-8 text; if it is UTF-16, give ", advice)
+        return head
 
     @cached_property
     def text(self) -> str:
@@ -74,11 +81,11 @@ class File:
 
     def _limited(self, end: str) -> Iterator[str]:
         """The blocks after the head. Those without an `end` are held back, until there are too many."""
-        line, held = self.decoder.line, list[str]()
+        line, held = self.head.count("\n") + 1, list[str]()
         for text in self._texts:
             held.append(text)
             if end in text:
-                line = self.decoder.line
+                line += text.count("\n")
                 yield "".join(held)
                 held.clear()
             elif sum(map(len, held)) >= _LONGEST_LINE:

@@ -97,7 +97,7 @@ def sheets(
         file = File(part, columns, reading)
         file.shared, file.may_defer = shared, may_defer
         format, sheet = format_of(file, subject), None
-        for sheet in format.read(file) if format.read else ():
+        for sheet in read(file, format):
             yield replace(sheet, origin=Origin(format.name, file.decoder.encoding, part in named))
         if sheet is None:
             yield Sheet(
@@ -165,10 +165,9 @@ def format_of(file: File, subject: Subject) -> Format:
     )
 
 
-def read(file: File, subject: Subject) -> Iterable[Sheet]:
+def read(file: File, format: Format) -> Iterable[Sheet]:
     """The sheets of one file."""
-    reader = format_of(file, subject).read
-    return reader(file) if reader else ()
+    return map(file.decoder.checked, format.read(file) if format.read else ())
 
 
 def format_to_write(path: files.PathLike, name: str | None = None, subject: Subject | None = None) -> Format:

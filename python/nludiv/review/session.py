@@ -66,7 +66,7 @@ class Session:
         is_turns = turns.are_in(file)
         reader = turns.TurnReader(self._reading) if is_turns else TestSetReader(self._reading)
         format = sources.format_of(file(reader.columns), "dialogues" if is_turns else "utterances")
-        sheets = list(format.read(file(reader.columns))) if format.read else []
+        sheets = list(sources.read(file(reader.columns), format))
         items: Items = (
             turns.ReviewedTurns(sheets, reader)
             if isinstance(reader, turns.TurnReader)

@@ -29,7 +29,7 @@ def are_in(file: Callable[[Columns], File]) -> bool:
     """Whether a file is a table of turns. Tests may have a dialogue's columns too, beside their own."""
     columns = Columns({**_ROLES, "intent": (), "text": (), "review": ()})
     opened = file(columns)
-    sheet = next(iter(sources.read(opened, "utterances")), None)
+    sheet = next(iter(sources.read(opened, sources.format_of(opened, "utterances"))), None)
     names = {name.lower() for name in sheet.cells.columns} if sheet else set()
     if {"text", "review"} <= names:
         return False

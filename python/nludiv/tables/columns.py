@@ -62,6 +62,10 @@ class Columns:
         """Whether the choices were made for another file."""
         return self._borrowed is not None
 
+    def takes_encoding(self, suffix: str) -> bool:
+        """Whether the option `encoding` is for a file."""
+        return not self.is_borrowed
+
     @property
     def has_positions(self) -> bool:
         """Whether any column is chosen by its position."""

@@ -1,79 +1,87 @@
-"""Bytes to text."""
+"""Bytes to text. Text is UTF-8, unless a byte-order mark or the user says otherwise."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
-from typing import Any
+
+import polars as pl
+import webencodings
 
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Place
+from nludiv.tables.sheet import Cause, Sheet
 
-# Unicode, and the code pages that Excel on Windows saves CSV in.
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-ENCODINGS = (
-    *_UNICODE,
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
-    *("cp874", "cp932", "gb18030", "big5hkscs", "cp949"),
-)
-_CHARDET: dict[str, Any] = {
-    "include_encodings": ENCODINGS,
-    "no_match_encoding": "utf-8",
-    "max_bytes": 1 << 16,
-}
-"""A code page takes any bytes. Judging by the start keeps a later damaged byte from suggesting one."""
+_DAMAGE = "\ufffd\ufdd0"
+"""Stands for bytes that do not fit. Real logs hold U+FFFD alone, and Unicode reserves U+FDD0 for programs."""
+_SPELLINGS = [_DAMAGE, ascii(_DAMAGE).strip("'")]
+"""In a cell that holds nested values as JSON, it may be escaped."""
+codecs.register_error("nludiv", lambda error: (_DAMAGE, error.end))
 
 
 class Decoder:
-    """Decodes the blocks of one file or stream, in the encoding that the user names or else chardet does."""
+    """Decodes the blocks of one file or stream."""
 
-    def __init__(
-        self, name: str, encoding: str | None = None, errors: str = "strict", is_borrowed: bool = False
-    ) -> None:
-        """An encoding that `is_borrowed` was named for another file, so this one may also be Unicode."""
-        self.name, self.encoding, self._errors = name, None if is_borrowed else encoding, errors
-        self._settings = _CHARDET
-        if encoding and is_borrowed:
-            self._settings = _CHARDET | {
-                "include_encodings": (*_UNICODE, encoding),
-                "no_match_encoding": encoding,
-            }
-        self.line = 1
-        self._decoder: codecs.IncrementalDecoder | None = None
+    def __init__(self, name: str, encoding: str | None = None, can_be_named: bool = True) -> None:
+        """Unless its encoding `can_be_named`, the messages about a file do not advise that."""
+        self.name, self._can_be_named, self.is_damaged = name, can_be_named, False
+        self._named = "utf-8" if encoding is None else encoding
         try:
-            "".encode("ascii" if encoding is None else encoding)
+            "".encode(self._named)
         except (LookupError, TypeError, ValueError):
             raise InputError(
                 Option("encoding"), f" must be a name such as cp1252, not {encoding!r}"
             ) from None
+        named = webencodings.Encoding(self._named, codecs.lookup(self._named))
+        self._decoder = webencodings.IncrementalDecoder(named, "nludiv")
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A `Watcher` is pickled after `fork`, between two lines. The library's decoder cannot be."""
+        return Decoder, (self.name, self.encoding, self._can_be_named)
+
+    @property
+    def encoding(self) -> str:
+        """The encoding in use."""
+        return str(self._decoder.encoding.name) if self._decoder.encoding else self._named
+
+    @property
+    def cause(self) -> Cause:
+        """Why a row with bytes that do not fit is bad."""
+        advice = (", or name its encoding, as in ", Option("encoding", "cp1252"))
+        problem = f"is not valid {self.encoding.upper()}; save the file as UTF-8"
+        return Cause(problem, *(advice if self._can_be_named else ()))
 
     def __call__(self, block: bytes, is_last: bool = False) -> str:
-        # Plain ASCII reads the same in all of them, so chardet is shown the first text with more in it.
-        if not self.encoding and (b"\0" in block[:2] or not block.isascii()):
-            import chardet
-
-            start = max(0, next(re.finditer(rb"[^\x01-\x7f]", block)).start() - 1024)
-            try:
-                self.encoding = chardet.detect(block[start:], **self._settings)["encoding"]
-            except ValueError:
-                problem = f": cannot be read beside a log in {self._settings['no_match_encoding']}"
-                raise InputError(Place(self.name), problem, "; save both as UTF-8") from None
-        if self.encoding and not self._decoder:
-            self._decoder = codecs.getincrementaldecoder(self.encoding)(self._errors)
         try:
-            text = (
-                self._decoder.decode(block, is_last) if self._decoder else block.decode(errors=self._errors)
-            )
+            text: str = self._decoder.decode(block, is_last)
         except UnicodeError as error:
-            before = getattr(error, "object", b"")[: getattr(error, "start", 0)]
-            raise InputError(
-                Place(self.name, self.line + before.count(b"\n")),
-                f": is not valid {(self.encoding or '').upper().removesuffix('-SIG') or 'text'}; ",
-                *("save the file as UTF-8, or name its encoding with ", Option("encoding", "NAME")),
-            ) from None
-        self.line += text.count("\n")
+            raise InputError(Place(self.name), f": {error}") from None
+        self.is_damaged |= _DAMAGE in text
         return text
 
     def all(self, blocks: Iterable[bytes]) -> Iterator[str]:
         """The text of each block of a whole file."""
         return filter(None, (self(block, not block) for block in chain(filter(None, blocks), [b""])))
+
+    def whole(self, text: str) -> str:
+        """The text of a file that has no rows to skip, so that any damage stops the run."""
+        if self.is_damaged:
+            line = text.count("\n", 0, text.find(_DAMAGE)) + 1
+            raise InputError(Place(self.name, line), ": ", *self.cause.parts)
+        return text
+
+    def checked(self, sheet: Sheet) -> Sheet:
+        """A sheet of this file, in which each row with bytes that do not fit is a bad row."""
+        if not self.is_damaged:
+            return sheet
+        if any(_DAMAGE in name for name in sheet.cells.columns):
+            raise InputError(Place(self.name), ": the name of a column ", *self.cause.parts)
+        damaged = [column.str.contains_any(_SPELLINGS) for column in sheet.cells.select(pl.col(pl.String))]
+        sheet = sheet.without({row: self.cause for column in damaged for row in column.arg_true()})
+        faults = [
+            fault._replace(cause=self.cause, raw=fault.raw.replace(_DAMAGE, "\ufffd"))
+            if _DAMAGE in fault.raw
+            else fault
+            for fault in sheet.faults
+        ]
+        return replace(sheet, faults=faults)

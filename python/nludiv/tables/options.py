@@ -20,7 +20,7 @@ class Reading(TypedDict, total=False):
     skip_bad: bool | None
     """Whether to leave out the rows that cannot be read. None stops at one without offering to skip it."""
     encoding: str | None
-    """The encoding of text files, where the guess is wrong."""
+    """The encoding of text files that are not UTF-8 and have no byte-order mark."""
     sheet: str | list[str] | None
     """The worksheets to read of each workbook."""
     gap: str | timedelta

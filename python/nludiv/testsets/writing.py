@@ -66,9 +66,8 @@ def _write_within(
     def changed(part: pl.DataFrame, content: bytes) -> set[int]:
         """The rows that read back differently. Where even their number differs, halving finds them."""
         reader = UtteranceReader()
-        parts = sources.read(
-            File(Path(f"tests{suffix}"), reader.columns, {"encoding": "utf-8"}, content), "utterances"
-        )
+        file = File(Path(f"tests{suffix}"), reader.columns, content=content)
+        parts = sources.read(file, sources.format_of(file, "utterances"))
         tables = (
             platforms.unnested(sheet, reader.columns, "utterances") for sheet in parts if sheet.cells.width
         )

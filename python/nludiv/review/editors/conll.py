@@ -45,7 +45,5 @@ class Conll(TextEditor):
         return self._newline.join(comments + tokens)
 
     def _read(self, sentence: str) -> dict[str, Any]:
-        (sheet,) = sources.read(
-            File(self._path, content=sentence.encode(), reading={"encoding": "utf-8"}), "utterances"
-        )
+        (sheet,) = sources.read(File(self._path, content=sentence.encode()), conll.FORMAT)
         return UtteranceReader().convert(sheet)[0].row(0, named=True)

@@ -43,8 +43,10 @@ class TextEditor(Editor):
     """A text file in pieces: what stands before the first row, that row, what stands before the next..."""
 
     def __init__(self, file: File, spans: Iterable[Span]) -> None:
-        self._pieces: list[str] = cut(file.text, spans)
-        self._encoding = file.decoder.encoding or "utf-8"
+        self._pieces: list[str] = cut(file.decoder.whole(file.text), spans)
+        self._encoding = file.decoder.encoding
+        mark = "\ufeff".encode(self._encoding, errors="ignore")
+        self._mark = mark if file.start.startswith(mark) else b""
         self._newline = "\r\n" if "\r\n" in file.head else "\n"
 
     def _apply(self, changes: Mapping[int, Cells]) -> None:
@@ -60,7 +62,7 @@ class TextEditor(Editor):
 
     def content(self) -> bytes:
         try:
-            return self._text().encode(self._encoding)
+            return self._mark + self._text().encode(self._encoding)
         except UnicodeEncodeError as error:
             lacking = error.object[error.start : error.end]
             raise InputError(
