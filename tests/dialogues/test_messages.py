@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from nludiv import InputError, engagement
 from nludiv.dialogues import reading
 from nludiv.engagement import Watcher, read_dialogues
-from nludiv.formats.messages import NO_CALL, calls
+from nludiv.formats.labels import labels_in
+from nludiv.formats.messages import NO_CALL
 
 ASK, ANSWER, ARGUMENTS = "rain in Oslo?", "It rains.", {"city": "Oslo"}
 SLOTS = '[{"name":"city","value":"Oslo"}]'
@@ -122,7 +123,7 @@ def test_a_message_in_each_row_gives_the_same_turn(file, maker):
     ],
 )
 def test_a_reply_as_intent_and_slots(reply):
-    assert calls(pl.Series([json.dumps(reply)])).row(0) == ("weather", SLOTS)
+    assert labels_in(pl.Series([json.dumps(reply)]))["name", "slots"].row(0) == ("weather", SLOTS)
 
 
 def test_no_call_and_no_message():
@@ -133,7 +134,8 @@ def test_no_call_and_no_message():
         "weather",
         None,
     ]
-    assert calls(pl.Series(replies))["intent"].to_list() == [NO_CALL, NO_CALL, None, None, None]
+    assert labels_in(pl.Series(replies))["name"].to_list() == [NO_CALL, None, None, "weather", None]
+    assert labels_in(pl.Series("tool_calls", ["[]", None]))["name"].to_list() == [NO_CALL, NO_CALL]
 
 
 def test_a_retry_that_works_is_no_error_but_a_third_try_is_a_loop():

@@ -109,7 +109,7 @@ def test_azures_response_gives_its_intent_slots_and_confidence():
     for row in (response, {"kind": "ConversationResult", "result": response}):
         result = nludiv.evaluate(tests, [row])
         assert (result.irer, result.ser, nludiv.evaluate(tests, [row], threshold=0.5).irer) == (0, 0, 1)
-    with pytest.raises(InputError, match=r"row 1: the object in 'prediction' has no label"):
+    with pytest.raises(InputError, match=r"row 1: 'prediction' holds a list or an object with no name"):
         nludiv.evaluate(tests, [{**response, "prediction": {"projectKind": "Conversation"}}])
 
 

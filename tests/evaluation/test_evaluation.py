@@ -147,7 +147,7 @@ def test_a_baseline_tells_what_changed():
         (
             [{**test, "predicted_intent": test["intent"]} for test in TESTS],
             [{**test, "predicted_intent": test["intent"], "prediction": "stop"} for test in TESTS],
-            "'predicted_intent', 'prediction' could each",
+            "'predicted_intent' or 'prediction' could be the intent",
         ),
     ],
 )

@@ -63,4 +63,4 @@ def test_a_logs_only_intents_are_its_predictions_and_stay_guesses(name, tmp_path
     nludiv.write_tests(log, tmp_path / "copy.csv")
     assert name in pl.read_csv(tmp_path / "copy.csv")
     assert nludiv.read_utterances(log.with_columns(TRUE))["intent"].equals(TRUE)
-    assert nludiv.read_utterances(log.with_columns(y_true=TRUE))["intent"].count() == 0
+    assert nludiv.read_utterances(log.with_columns(y_true=TRUE))["intent"].equals(TRUE)

@@ -6,7 +6,7 @@ from pathlib import Path
 import nludiv
 import pytest
 from formats.helpers import rows
-from nludiv.utterances.reading import USUAL_NAMES
+from nludiv.tables.vocabulary import ROLES
 
 PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
 EXAMPLES = dict(re.findall(r'(?s)```\w+ title="(.+?)"\n(.*?)```', PAGE))
@@ -33,5 +33,6 @@ def test_each_form_of_slots(column, cell):
 
 
 def test_the_page_lists_the_usual_names():
-    for role, names in USUAL_NAMES.items():
+    for role, names in ROLES["utterances"].items():
+        names = names[0].split()
         assert not names or f"| `{role}` | {', '.join(f'`{name}`' for name in names)} |" in PAGE

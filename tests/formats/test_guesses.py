@@ -13,9 +13,10 @@ import polars as pl
 import pytest
 import yaml
 from formats.helpers import jsonl, rows
-from nludiv.formats import record
+from nludiv.formats import file as opened
 from nludiv.tables import files
-from nludiv.utterances.reading import HANDLE, UtteranceReader
+from nludiv.tables.batching import HANDLE
+from nludiv.utterances.reading import UtteranceReader
 
 CODE = [
     "is s[lo : hi] a copy",
@@ -105,9 +106,10 @@ def test_the_summary_says_what_was_read(cli, save):
         "a.csv",
         "query;volume\nspiel [wer : Die Ärzte] für 5 £;3\n[a : b;1\nstopp;2\nTotal;6\n".encode("cp1252"),
     )
-    shown = [" ".join(line.split()) for line in cli("patterns", "a.csv", "--skip-bad").out.splitlines()]
+    run = cli("patterns", "a.csv", "--skip-bad", "--encoding", "cp1252")
+    shown = [" ".join(line.split()) for line in run.out.splitlines()]
     assert shown[:4] == [
-        "read a.csv (csv, Windows-1252)",
+        "read a.csv (csv, cp1252)",
         "columns text=query, count=volume",
         "slots as [name : value]",
         "left out rows of totals: 1; bad rows: 1",
@@ -133,7 +135,7 @@ def test_the_spare_columns_of_a_wide_log_are_fetched_for_the_rows_that_need_them
         {"text": ["a", "[a : b", "c", "d"], **{f"column_{at}": list("wxyz") for at in range(20)}}
     )
     getattr(log, f"write_{ending}")(path := tmp_path / f"a.{ending}")
-    reader = UtteranceReader({"skip_bad": True})
+    reader = UtteranceReader("log", {"skip_bad": True})
     [batch] = reader.batches(path, defer=True)
     [fetched] = reader.fetch(batch[HANDLE].gather([2, 1, 2]))
     assert batch.width == 6
@@ -144,7 +146,7 @@ def test_the_spare_columns_of_a_wide_log_are_fetched_for_the_rows_that_need_them
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json", "a.txt"])
 def test_an_endless_line_is_refused_before_it_is_all_read(refusal, monkeypatch, name):
     monkeypatch.setattr(files, "BLOCK", 1 << 10)
-    monkeypatch.setattr(record, "_LONGEST_LINE", 1 << 21)
+    monkeypatch.setattr(opened, "_LONGEST_LINE", 1 << 21)
     content = {"a.csv": "text\n", "a.jsonl": '{"text": "', "a.json": '[{"text": "'}.get(name, "") + "a" * (
         1 << 23
     )

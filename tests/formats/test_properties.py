@@ -10,7 +10,7 @@ from formats.helpers import NARROW, TABLES, rows, slot
 from formats.test_reading import FILES
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nludiv.utterances.reading import SCHEMA
+from nludiv.utterances.schema import SCHEMA
 
 PIECES = [
     *"[](){}:;,|\"'\\#=-+@ \t\n\r\0\x1c\x85\xa0\u2028\ufeffaOé上🙂\u0301",

@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from nludiv.masking import Masking
-from nludiv.utterances.reading import SLOTS
+from nludiv.utterances.annotation import SLOTS
 
 WORDS = """
     at dot point mail gmail aol com org co de www me look the jo li a b x T ext password pwd key pin ssn is to

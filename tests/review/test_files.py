@@ -18,7 +18,8 @@ from nludiv.formats.sources import write_table
 from nludiv.review.session import Session, StaleError
 from nludiv.tables import files
 from nludiv.testsets import states
-from nludiv.testsets.reading import TestSetReader as SetReader
+from nludiv.testsets.reading import read_tests
+from nludiv.utterances.reading import UtteranceReader
 from openpyxl.comments import Comment
 from openpyxl.styles import PatternFill
 
@@ -61,7 +62,7 @@ def written(path, text):
 
 
 def read(path):
-    tests = SetReader().tests(path)
+    tests = read_tests(path, UtteranceReader("tests"))
     return tests.with_columns(states.of(tests))
 
 

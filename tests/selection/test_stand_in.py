@@ -14,7 +14,8 @@ from nludiv.reference import risk as twin
 from nludiv.selection.risk import stand_in
 from nludiv.selection.risk.stand_in import StandIn
 from nludiv.utterances.candidates import Pool
-from nludiv.utterances.reading import WEIGHT, read_utterances
+from nludiv.utterances.reading import read_utterances
+from nludiv.utterances.schema import WEIGHT
 
 WORDS = st.sampled_from(["play", "player", "stop", "a", "jazz", "rain", "in", "oslo", "café", "lights"])
 TAGGED = st.lists(st.tuples(WORDS, st.sampled_from([None, None, "city", "song"])), min_size=1, max_size=5)

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 from nludiv import InputError
 from nludiv.testsets import states
-from nludiv.testsets.reading import TestSetReader as Reader
+from nludiv.testsets.reading import read_tests
+from nludiv.utterances.reading import UtteranceReader
 
 LOG = [
     {"text": "play [genre : jazz]", "domain": "music", "intent": "play"},
@@ -22,7 +23,7 @@ def picked(**options):
 
 
 def states_in(source):
-    return states.of(Reader().tests(source).sort("text")).to_list()
+    return states.of(read_tests(source, UtteranceReader("tests")).sort("text")).to_list()
 
 
 @pytest.mark.parametrize(

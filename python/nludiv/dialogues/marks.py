@@ -6,18 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from nludiv.base import runtime
-from nludiv.formats.messages import AGENT, ASSISTANT, NO_CALL, PERSON, calls
-from nludiv.tables import cells
+from nludiv.formats.labels import labels_in
+from nludiv.formats.messages import AGENT, ASSISTANT, NO_CALL, PERSON
+from nludiv.tables import cells, feedback
 
 FLAGS = ("handed_over", "tool_error", "tool_loop")
 """Columns of true and false, which turns have only if the log does."""
 
 _TRUE = ("true", "yes", "y", "1", "x", "t")
-_GOOD = r"^(thumbs?[ _-]?)?up$|^up[ _-]?vote|^(true|yes|liked?|positive|good|helpful|satisfied)$|👍"
-_BAD = (
-    r"^(thumbs?[ _-]?)?down$|^down[ _-]?vote|👎"
-    r"|^(false|no|disliked?|negative|bad|(un|not[ _-]?)(helpful|satisfied)|dissatisfied)$"
-)
 
 
 @dataclass
@@ -67,28 +63,6 @@ def is_set(column: pl.Series) -> pl.Series:
     return column if column.dtype == pl.Boolean else cells.trimmed(column).str.to_lowercase().is_in(_TRUE)
 
 
-def parse_feedback(column: pl.Series) -> dict[str, pl.Series]:
-    """Words, thumbs and "4/5" as `feedback`, and other numbers as a `_rating` of a scale not yet known."""
-    text = cells.trimmed(column).str.normalize("NFKC").str.to_lowercase()
-    said = pl.when(text.str.contains(_GOOD)).then(True).when(text.str.contains(_BAD)).then(False)
-    ratings = cells.numbers(text.str.replace(r"\s*(/\s*\d+|stars?)$", ""))
-    ratings = ratings.set(~ratings.is_finite().fill_null(False), None)
-    top = text.str.extract(r"/\s*(\d+)$").cast(pl.Float64)
-    has_scale = ((top > 1) & (ratings <= top)).fill_null(False)
-    return {
-        "feedback": pl.select(
-            said.when(has_scale).then(_is_good(pl.lit((ratings - 1) / (top - 1))))
-        ).to_series(),
-        "_rating": ratings.set(has_scale, None),
-    }
-
-
-def is_feedback(column: pl.Series) -> bool:
-    """Whether a column has thumbs or ratings, and not only comments or lists."""
-    filled = column.drop_nulls().head(1000)
-    return not column.dtype.is_nested() and any(found.count() for found in parse_feedback(filled).values())
-
-
 def with_feedback(turns: pl.DataFrame, conventions: Conventions) -> pl.DataFrame:
     """Turns with ratings as feedback."""
     rating, dialogue = pl.col("_rating"), pl.col("_start").cum_sum()
@@ -111,13 +85,8 @@ def with_feedback(turns: pl.DataFrame, conventions: Conventions) -> pl.DataFrame
     is_on_scale = rating.ceil().is_between(low, high)
     if conventions.is_partial or not turns.select(is_on_scale.all()).item():
         conventions.tell(f"ratings are read on a scale from {low:g} to {high:g}, and no others count")
-    rated = pl.when(is_on_scale).then(_is_good((rating - low) / (high - low)))
+    rated = pl.when(is_on_scale).then(feedback.is_good((rating - low) / (high - low)))
     return turns.with_columns(pl.col("feedback").fill_null(rated))
-
-
-def _is_good(share: pl.Expr) -> pl.Expr:
-    """A rating is good in the top third of its scale, and bad in the bottom third."""
-    return pl.when(share >= 2 / 3).then(True).when(share <= 1 / 3).then(False)
 
 
 def with_people_apart(rows: pl.DataFrame, conventions: Conventions) -> pl.DataFrame:
@@ -149,7 +118,7 @@ def without_peoples_turns(turns: pl.DataFrame, left_out: Counter[str]) -> pl.Dat
 
 def with_calls(turns: pl.DataFrame) -> pl.DataFrame:
     """Turns with their tool calls as `intent` and `slots`. A call with no words is still a reply."""
-    called = calls(turns["_calls"])
+    called = labels_in(turns["_calls"].alias("tool_calls")).rename({"name": "intent"})
     if not (is_call := called["intent"] != NO_CALL).any():
         return turns
     turns = turns.with_columns(
@@ -158,7 +127,7 @@ def with_calls(turns: pl.DataFrame) -> pl.DataFrame:
     if "intent" in turns:
         return turns
     turns = turns.rename({"slots": "source_slots"}, strict=False)
-    return turns.with_columns(called["intent"].fill_null(NO_CALL), called["slots"].fill_null("[]"))
+    return turns.with_columns(called["intent"], called["slots"])
 
 
 def marked_as_fallback(schema: pl.Schema) -> pl.Expr:

@@ -26,12 +26,13 @@ _SHAPES = {"_span": "spans", "_identity": "lists of messages", "_event": "Rasa's
 class DialogueReader:
     """Reads sources with one set of options, and keeps count of the bad rows."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, columns: Columns | None = None) -> None:
+        """`columns` takes the place of those in `reading`."""
         options.check_names(reading)
         self.reading, self.date_order = reading, reading.get("date_order")
         if self.date_order is not None:
             check_choice("date order", self.date_order, times.DATE_ORDERS)
-        self.columns = Columns(shapes.ROLES, reading.get("columns"))
+        self.columns = columns or Columns.of("turns", reading.get("columns"))
         self.gap = times.duration("gap", reading.get("gap", options.DEFAULT_GAP))
         self.bad = BadRows(reading.get("skip_bad", False))
         self.summary = ReadSummary()
@@ -58,11 +59,11 @@ class DialogueReader:
 
     def _lacks(self, sheet: Sheet, what: str, role: str) -> None:
         problem = f"some turns have no status, and no column holds {what} to work it out from"
-        self.cannot_label = self.cannot_label or Columns.error(sheet, problem, role)
+        self.cannot_label = self.cannot_label or self.columns.error(sheet, problem, role)
 
     def read(self, source: Source) -> Dialogues:
         """All the dialogues of a source."""
-        return self.of_sheets(sheets(source, self.columns, self.reading, "dialogues", is_log=True))
+        return self.of_sheets(sheets(source, self.columns, self.reading))
 
     def of_sheets(self, found: Iterable[Sheet]) -> Dialogues:
         """All the dialogues in some sheets."""
@@ -83,7 +84,7 @@ class DialogueReader:
             tables = [rows.common(parts.pop(0), order, self.bad) for _ in range(len(parts))]
             dialogues = assemble(_joined(tables), self.gap, self.conventions)
         given = dialogues.turns.get_column("feedback", default=None)
-        if self.columns.is_chosen("feedback") and given is not None and not given.count():
+        if "feedback" in self.columns.chosen and given is not None and not given.count():
             runtime.notice("the column of feedback has no good or bad verdict; write up and down, or numbers")
         self.summary.left_out.update({**dialogues.left_out, "bad rows": len(self.bad)})
         self.summary.publish()

@@ -1,57 +1,35 @@
 """A log of dialogues as a log of requests, from which tests are picked."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from nludiv.base.errors import InputError
-from nludiv.dialogues import shapes
 from nludiv.dialogues.rows import making_room
 from nludiv.dialogues.turns import Dialogues
-from nludiv.formats import chats, rasa_events, spans
+from nludiv.tables.cells import as_text
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import Sheet
+from nludiv.tables.vocabulary import ROLES
 
 _BATCH = 10_000
 _MOST_TURNS, _LONGEST_TEXT, _LONGEST_CONTEXT = 10, 6_000, 30_000
 """A context must fit in one cell of a workbook."""
 
 
-def own_choices(chosen: Mapping[str, str | int], of_utterances: Collection[str]) -> dict[str, str | int]:
-    """Among the columns that a user chose for a log of utterances, those whose roles only dialogues have."""
-    roles = {role.lower(): name for role, name in chosen.items()}
-    own = {role: name for role, name in roles.items() if role in shapes.ROLES and role not in of_utterances}
-    return own | ({"text": roles["text"]} if any(own.values()) and "text" in roles else {})
+def columns_for(columns: Columns) -> Columns:
+    """The user's choices for a table of requests that was made from turns, so that it is read as a table."""
+    of_requests = {role: name for role, name in columns.chosen.items() if role not in ROLES["dialogues"]}
+    return replace(columns, chosen=of_requests | {"text": "text", "speaker": ""})
 
 
-def holds_dialogues(sheet: Sheet, columns: Columns, chosen: Mapping[str, str | int]) -> bool:
-    """Whether a sheet is to be read as dialogues, though `columns` look for utterances.
-
-    A table that has a column of utterances, and no tool calls or speakers, is a log of utterances.
-    """
-    if any(chosen.values()) or columns.is_chosen("text") or not sheet.cells.width:
-        return any(chosen.values())
-    has_text = any(
-        columns.is_named(name, role) for name in sheet.cells.columns for role in ("text", "annotated")
-    )
-    if sheet.fetch:
-        sheet = replace(sheet, cells=sheet.fetch(sheet.lines.head(100) - 1, sheet.cells.columns))
-    if rasa_events.recognised(sheet) or spans.recognised(sheet):
-        return True
-    with suppress(InputError):
-        sheet, roles = shapes.find_roles(sheet, Columns(shapes.ROLES, chosen))
-        if "speaker" in roles:
-            speakers = {*chats.speakers(sheet.cells[roles["speaker"]].head(1000)).values()}
-            return "User" in speakers and bool(speakers & {"Assistant", "Agent"})
-        if "messages" in roles:
-            return not has_text
-        if "user" in roles and not has_text:
-            return bool(roles.keys() & {"system", "tool_calls"})
-        return "tool_calls" in roles or shapes.has_nested_messages(sheet, roles)
-    return False
+def as_typed(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    """Requests in which brackets that a user typed are not taken for slots, as beside any list of slots."""
+    names = {columns.role_of(name): name for name in table.columns}
+    if "slots" in names:
+        return table.with_columns(as_text(table[names["slots"]]).fill_null("[]"))
+    return table if "annotated" in names else table.with_columns(slots=pl.lit("[]"))
 
 
 def sheets(dialogues: Dialogues, name: str, columns: Columns, defer: bool) -> Iterator[Sheet]:
@@ -63,9 +41,7 @@ def sheets(dialogues: Dialogues, name: str, columns: Columns, defer: bool) -> It
     table = making_room(turns.drop("label"), ["text", "reply", "context"])
     table = table.rename({"user": "text", "system": "reply"}).select("text", pl.exclude("text"))
     table = table.select(c for c in table if c.count() or c.name == "text")
-    # Beside a list of slots, even an empty one, brackets that a user typed are no annotation.
-    if not any(columns.is_named(name, role) for name in table.columns for role in ("slots", "annotated")):
-        table = table.with_columns(slots=pl.lit("[]"))
+    table = as_typed(table, columns)
     rows = table["text"].is_not_null().arg_true()
     has_context = len(dialogues) < turns.height
 

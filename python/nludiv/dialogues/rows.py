@@ -14,7 +14,7 @@ from nludiv.dialogues import marks, statuses
 from nludiv.dialogues.shapes import LogPart
 from nludiv.formats import chats
 from nludiv.formats.messages import ASSISTANT, NOTE, USER
-from nludiv.tables import cells, times
+from nludiv.tables import cells, feedback, times
 from nludiv.tables.sheet import NESTED, BadRows, Cause
 
 STATUS = pl.Enum(list(statuses.LETTERS))
@@ -50,7 +50,7 @@ def common(part: LogPart, date_order: str | None, bad: BadRows) -> pl.DataFrame:
         if is_early.any():
             made["_is_undated"] = is_early & cells.as_text(moments).str.contains(r"^\D*\d\d?:|^1899")
     if "feedback" in given:
-        made |= marks.parse_feedback(given["feedback"])
+        made |= feedback.parse(given["feedback"])
     made |= {role: marks.is_set(given[role]) for role in marks.FLAGS if role in given}
     named = roles.get("dialogue_id") or roles["user_id"]
     take("dialogue_id", _ids(sheet.cells[named]))

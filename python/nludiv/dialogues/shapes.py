@@ -1,6 +1,5 @@
-"""Which shape of log a sheet has, and which column plays each role in it."""
+"""From a sheet of any shape to one with a turn, a message or a span in each row."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -9,68 +8,11 @@ from nludiv.base import runtime
 from nludiv.dialogues import history, marks
 from nludiv.formats import chats, rasa_events, spans
 from nludiv.formats.messages import ASSISTANT, spread
+from nludiv.roles.dialogues import tells_dialogues_apart
+from nludiv.roles.resolver import resolve
 from nludiv.tables import cells, times
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import Sheet
-
-ROLES = {
-    "dialogue_id": (
-        *("dialog_id", "conversation_id", "conv_id", "session_id", "chat_id", "thread_id", "call_id"),
-        *("dialogue", "dialog", "conversation", "session"),
-    ),
-    "turn": (
-        "turn_id",
-        "turn_index",
-        "turn_idx",
-        "turn_number",
-        "turn_no",
-        "message_index",
-        "sequence",
-        "seq",
-    ),
-    "user": (
-        "user_text",
-        "user_message",
-        "user_utterance",
-        "user_input",
-        "query",
-        "request",
-        "question",
-        "input",
-    ),
-    "system": (
-        *("assistant", "bot", "response", "reply", "answer"),
-        *(
-            f"{who}_{what}"
-            for who in ("bot", "system", "assistant")
-            for what in ("text", "response", "reply", "utterance")
-        ),
-        *("bot_message", "assistant_message"),
-    ),
-    "label": ("status", "engagement_status"),
-    "time": ("timestamp", "datetime", "created_at", "ts"),
-    "date": (),
-    "user_id": ("customer_id", "sender_id", "caller_id", "device_id"),
-    "speaker": ("role", "sender", "author", "from"),
-    "text": ("message", "content", "utterance", "utt", "sentence"),
-    "messages": ("conversations",),
-    "tool_calls": (),
-    "private": (),
-    "feedback": (),
-    **dict.fromkeys(marks.FLAGS, ()),
-}
-_ALSO = {
-    "messages": ("conversation", "contents", "chat", "dialogue", "dialog", "transcript", "body", "inputs"),
-    "system": ("output", "outputs", "completion", "choices", "candidates"),
-    "speaker": ("message_type", "direction", "sender_type", "author_type", "type"),
-    "private": ("is_private", "internal", "is_internal"),
-    "feedback": (
-        *("feedback", "user_feedback", "thumbs", "thumb", "thumbs_up_down", "vote", "liked"),
-        *("rating", "user_rating", "stars", "star_rating", "feedback_rating", "feedback_score"),
-    ),
-    "handed_over": ("handover", "handoff"),
-}
-"""Names that often mean something else. They count only where no usual name does, and the cells fit."""
 
 
 @dataclass(frozen=True)
@@ -110,97 +52,29 @@ def _times(sheet: Sheet, roles: dict[str, str]) -> pl.Series | None:
 
 
 def recognise(sheet: Sheet, columns: Columns) -> LogPart:
-    """Find a sheet's shape and columns, and spread nested dialogues over rows."""
-    if events := rasa_events.recognised(sheet):
+    """Resolve a sheet, and spread nested dialogues over rows."""
+    plan = resolve(sheet, columns)
+    roles = dict(plan.roles)
+    if plan.shape == "events":
         senders = [name for name in sheet.cells.columns if name.lower().startswith("sender")]
-        given = {"dialogue_id": senders[0]} if senders else {}
+        events = rasa_events.recognised(sheet) or sheet
         if "sender_id" not in events.cells:
             events = replace(events, cells=events.cells.with_columns(sender_id=_places(events)))
-        return _made(rasa_events.read(events), {"dialogue_id": "sender_id"}, given)
-    if spans.recognised(sheet) and not columns.is_chosen("user"):
+        return _made(
+            rasa_events.read(events),
+            {"dialogue_id": "sender_id"},
+            {"dialogue_id": senders[0]} if senders else {},
+        )
+    if plan.shape == "spans":
         return _made(spans.read(sheet), {"dialogue_id": "_trace"}, {})
-    sheet, roles = find_roles(sheet, columns)
-    if "time" in roles and not (roles.get("date") or columns.is_chosen("date")):
-        roles |= _date_beside(sheet, roles["time"])
-    if has_nested_messages(sheet, roles):
+    if plan.shape == "conversations":
         return _of_conversations(sheet, roles)
     if "dialogue_id" in roles:
         sheet = _without_total(sheet, roles["dialogue_id"])
-    if not roles.keys() & {"user", "text", "label"}:
-        raise Columns.error(sheet, "no column holds what the user said", "user")
-    if not _tells_dialogues_apart(roles):
-        if "tool_calls" not in roles or "speaker" in roles:
-            problem = "no column tells the dialogues apart: it takes a dialogue id, or a user id and a time"
-            raise Columns.error(sheet, problem, "dialogue_id")
+    if not tells_dialogues_apart(roles):
         sheet = replace(sheet, cells=sheet.cells.with_columns(_id=_places(sheet)))
         roles["dialogue_id"] = "_id"
     return LogPart(sheet, roles)
-
-
-def find_roles(sheet: Sheet, columns: Columns) -> tuple[Sheet, dict[str, str]]:
-    """The column that plays each role. In the sheet that comes with them, a list of messages is so named."""
-    roles: dict[str, str] = {}
-
-    def also(role: str, fits: Callable[[pl.Series], bool] = lambda column: True) -> str | None:
-        names = Columns({role: _ALSO[role]})
-        found = (c for c in sheet.cells if names.role_of(c.name) and c.name not in roles.values() and fits(c))
-        return None if columns.is_chosen(role) else next((column.name for column in found), None)
-
-    if "messages" not in sheet.cells and (name := also("messages", chats.holds_messages)):
-        sheet = replace(sheet, cells=sheet.cells.rename({name: "messages"}))
-    # Beside a list of messages, as in a request to Anthropic, `system` is the system prompt and no reply.
-    if "messages" in sheet.cells and "system" in sheet.cells and not columns.is_chosen("system"):
-        sheet = replace(sheet, cells=sheet.cells.drop("system"))
-    roles = columns.find(sheet)
-    if not columns.is_chosen("feedback"):
-        roles.pop("feedback", None)
-    if "text" in roles and not ("speaker" in roles and _names_speakers(sheet.cells[roles["speaker"]])):
-        roles |= {"speaker": name} if (name := also("speaker", _names_speakers)) else {}
-    if "messages" not in roles:
-        _settle_text(sheet, columns, roles)
-    for role in ("system", "private", "handed_over", "feedback"):
-        if role not in roles and not (role == "system" and "speaker" in roles):
-            roles |= (
-                {role: name}
-                if (name := also(role, marks.is_feedback) if role == "feedback" else also(role))
-                else {}
-            )
-    if "speaker" not in roles and not columns.is_chosen("private"):
-        roles.pop("private", None)
-    return sheet, roles
-
-
-def _names_speakers(column: pl.Series) -> bool:
-    return "User" in chats.speakers(column.head(1000)).values()
-
-
-def _settle_text(sheet: Sheet, columns: Columns, roles: dict[str, str]) -> None:
-    """Leave `roles` with a `speaker` and a `text`, or with neither."""
-    if "speaker" in roles and "text" in roles and "system" not in roles:
-        if (user := roles.pop("user", None)) and "dialogue_id" not in roles:
-            roles.setdefault("user_id", user)
-        return
-    if "speaker" in roles and not roles.keys() & {"user", "system", "text"}:
-        raise Columns.error(sheet, "no column holds what each speaker said", "text")
-    roles.pop("speaker", None)
-    text = roles.pop("text", None)
-    if not text or (columns.is_chosen("user") and "user" in roles):
-        return
-    # Beside a column such as `text`, one named `user` may say who spoke.
-    if roles.get("user", "").lower() == "user" and not roles.keys() & {"dialogue_id", "user_id"}:
-        roles["user_id"] = roles["user"]
-    elif "user" in roles and not columns.is_chosen("text"):
-        raise Columns.error(sheet, f"{roles['user']!r} or {text!r} could be what the user said", "user")
-    roles["user"] = text
-
-
-def has_nested_messages(sheet: Sheet, roles: dict[str, str]) -> bool:
-    """Whether each row is a conversation or a model call, with its messages as JSON."""
-    if "messages" in roles or "user" not in roles:
-        return "messages" in roles
-    return chats.holds_messages(sheet.cells[roles["user"]]) or (
-        "system" in roles and chats.holds_messages(sheet.cells[roles["system"]], share=0)
-    )
 
 
 def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
@@ -214,11 +88,13 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
     found, causes = chats.conversations(request, holds, reply)  # type: ignore[arg-type]
 
     nothing = pl.repeat(None, table.height, dtype=pl.String, eager=True)
-    used: dict[str, str] = {role: roles[role] for role in ("dialogue_id", "time", "system") if role in roles}
+    used: dict[str, str] = {
+        role: roles[role] for role in ("dialogue_id", "time", "system", "system_prompt") if role in roles
+    }
     used["messages" if "messages" in roles else "user"] = request.name
     own = (
         {"user_id": roles["user_id"]}
-        if is_call and "dialogue_id" not in roles and _tells_dialogues_apart(roles)
+        if is_call and "dialogue_id" not in roles and tells_dialogues_apart(roles)
         else {}
     )
     ids = cells.trimmed(table[roles["dialogue_id"]]) if "dialogue_id" in roles else nothing
@@ -267,26 +143,12 @@ def _made(sheet: Sheet, roles: dict[str, str], given: dict[str, str]) -> LogPart
     return LogPart(sheet, {role: name for role, name in names.items() if name in sheet.cells} | roles, given)
 
 
-def _tells_dialogues_apart(roles: Iterable[str]) -> bool:
-    return "dialogue_id" in roles or ("user_id" in roles and ("time" in roles or "date" in roles))
-
-
 def _places(sheet: Sheet) -> pl.Series:
     """A name for each row: its file and line, and a number too where rows share a line."""
     names = sheet.name + ":" + sheet.lines.cast(pl.String)
     if sheet.lines.n_unique() == len(sheet.lines):
         return names
     return names + "." + pl.int_range(1, len(names) + 1, eager=True).cast(pl.String)
-
-
-def _date_beside(sheet: Sheet, time: str) -> dict[str, str]:
-    """For times of day, the column that holds dates, whatever its name."""
-    if not times.is_clock(sheet.cells[time]):
-        return {}
-    dates = [column.name for column in sheet.cells if times.is_date(column)]
-    if len(dates) > 1:
-        raise Columns.error(sheet, f"{' or '.join(map(repr, dates))} could be the date", "date")
-    return {"date": dates[0]} if dates else {}
 
 
 def _without_total(sheet: Sheet, name: str) -> Sheet:

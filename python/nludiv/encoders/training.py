@@ -41,7 +41,7 @@ def train_encoder(texts: Iterable[str], *, pooling: str = "word", seed: int = 0)
     import polars as pl
 
     from nludiv.utterances.candidates import Pool
-    from nludiv.utterances.reading import of_texts
+    from nludiv.utterances.schema import of_texts
 
     pool = Pool.of([of_texts(pl.Series(as_texts(texts), dtype=pl.String))])
     return train_on(pool.sample(MOST_TEXTS, seed), pooling)

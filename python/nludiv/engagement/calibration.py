@@ -24,6 +24,7 @@ from nludiv.sampling import design
 from nludiv.tables import cells
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import BadRows
+from nludiv.tables.vocabulary import spelled_as
 
 PLACE = "place"
 """A sampled dialogue's rank in the log, in order of id. Unlike the id, it is never masked."""
@@ -81,9 +82,9 @@ class Verdicts:
 
 
 def _turns(source: Source) -> pl.DataFrame:
-    columns, bad, tables = Columns(dict.fromkeys(_NEEDED, ())), BadRows(None), []
-    for sheet in sheets(source, columns, {}, "dialogues"):
-        found = columns.find(sheet)
+    bad, tables = BadRows(None), []
+    for sheet in sheets(source, Columns("turns"), {}):
+        found = spelled_as(_NEEDED, sheet.cells.columns)
         if lost := [name for name in _NEEDED if name not in found]:
             raise design.BrokenSampleError(
                 f"{sheet.name}: has no column {lost[0]!r}; only a table that engagement's sample drew can"

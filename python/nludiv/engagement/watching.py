@@ -256,9 +256,7 @@ class Watcher:
                 self._bad.add(sheet, [Fault(line, cause, "") for line in alike.lines])
 
     def _rows(self, sheet: Sheet) -> pl.DataFrame:
-        part = shapes.recognise(
-            platforms.unnested(sheet, self._reader.columns, "dialogues"), self._reader.columns
-        )
+        part = shapes.recognise(platforms.unnested(sheet, self._reader.columns), self._reader.columns)
         if "_span" in part.sheet.cells:
             raise InputError(": they are spans, whose traces only a whole log shows; use score on the export")
         if not part.has_replies and "label" not in part.roles and not self._has_read:

@@ -15,8 +15,8 @@ from nludiv.base import runtime
 from nludiv.base.errors import InputError, check_choice
 from nludiv.base.messages import Option, some_of
 from nludiv.evaluation.models import contexts
-from nludiv.formats import messages
 from nludiv.formats.file import File
+from nludiv.formats.labels import labels_in
 from nludiv.remote.client import KEY_VARIABLE, Client, Failure, chat_url
 from nludiv.tables import files
 from nludiv.tables.documents import Document
@@ -134,9 +134,9 @@ class Endpoint:
                 if (reason := answer["choices"][0].get("finish_reason")) in ("length", "error"):
                     return Failure(f"the answer was cut short, with the finish_reason {reason!r}")
                 if isinstance(answer["choices"][0]["message"], dict):
-                    call = messages.calls(spelled).row(0, named=True)
-                    if call["intent"] is not None:
-                        return call
+                    call = labels_in(spelled).row(0, named=True)
+                    if call["name"] is not None:
+                        return {"intent": call["name"], "slots": call["slots"]}
             return Failure(f"the answer is no chat completion: {spelled[0][:200]}")
         # Further in, a key may be missing because the model found no intent.
         top = re.split(r"[.\[]", self._paths.get("intent", "intent"))[0]

@@ -4,10 +4,10 @@ import polars as pl
 
 from nludiv.base.errors import InputError
 from nludiv.evaluation import masked
-from nludiv.evaluation.columns import LABELS
 from nludiv.masking import Masking
 from nludiv.tables import cells
 from nludiv.utterances.candidates import keys_of, with_identity
+from nludiv.utterances.schema import LABELS
 
 
 def join(tests: pl.DataFrame, predictions: pl.DataFrame, name: str) -> pl.DataFrame:

@@ -11,7 +11,6 @@ import polars as pl
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
-from nludiv.utterances.reading import UtteranceReader, stack
 
 Model = Callable[..., Any]
 """Takes texts and gives, for each, an intent, a dict with `intent` and `slots`, or a reply with tool calls.
@@ -54,9 +53,9 @@ def _contexts_for(model: Model, tests: pl.DataFrame) -> list[list[dict[str, Any]
     return found if is_needed or (parameter and any(found)) else None
 
 
-def ask(model: Model, tests: pl.DataFrame, reader: UtteranceReader) -> pl.DataFrame:
-    """The model's prediction for each test, as `reader` reads it."""
-    texts, earlier, parts = tests["text"].to_list(), _contexts_for(model, tests), []
+def ask(model: Model, tests: pl.DataFrame) -> list[dict[str, Any]]:
+    """The model's prediction for each test, as a row of a table of predictions."""
+    texts, earlier, rows = tests["text"].to_list(), _contexts_for(model, tests), []
     with runtime.stage("Predicting", len(texts)) as job:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             part = slice(start, start + _TEXTS_AT_ONCE)
@@ -70,10 +69,9 @@ def ask(model: Model, tests: pl.DataFrame, reader: UtteranceReader) -> pl.DataFr
                     f"the model must take a list of texts and return a list with one prediction for each"
                     f" of the {len(batch):,}"
                 )
-            rows = [{"text": text} | _as_row(answer) for text, answer in zip(batch, answers, strict=True)]
-            parts.append(reader.table(rows))
+            rows += [{"text": text} | _as_row(answer) for text, answer in zip(batch, answers, strict=True)]
             job.advance(len(batch))
-    return stack(parts)
+    return rows
 
 
 def _plain(answer: Any) -> Any:

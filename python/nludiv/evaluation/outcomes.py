@@ -9,10 +9,10 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
-from nludiv.evaluation.columns import LABELS
 from nludiv.formats.messages import NO_CALL
 from nludiv.tables import cells
 from nludiv.testsets.labels import respelled
+from nludiv.utterances.schema import LABELS
 
 CHANGED = pl.any_horizontal(
     pl.col("predicted_intent").ne_missing(pl.col("baseline_intent")),

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, Unpack
 
@@ -11,16 +13,15 @@ import polars as pl
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Place, some_of
-from nludiv.evaluation import caveats, classes, gates, noise, production
+from nludiv.evaluation import caveats, classes, gates, noise, production, truth
 from nludiv.evaluation.answers import TEST, lined_up
-from nludiv.evaluation.columns import LABELS
 from nludiv.evaluation.endpoint import Endpoint
 from nludiv.evaluation.models import Model
 from nludiv.evaluation.outcomes import CHANGED, Criteria, aligned, compare
-from nludiv.evaluation.predictions import Predictions, Tests, for_tests
+from nludiv.evaluation.predictions import Predictions, for_tests, is_a_source
 from nludiv.evaluation.rates import RATES, rates
 from nludiv.evaluation.results import Evaluation
-from nludiv.evaluation.truth import LOGGED, TruthReader
+from nludiv.evaluation.truth import LOGGED
 from nludiv.formats.sources import Source, format_to_write, paths, tests_of
 from nludiv.masking import Masking
 from nludiv.remote.client import is_url
@@ -28,6 +29,7 @@ from nludiv.tables import files
 from nludiv.tables.options import Reading
 from nludiv.testsets import states
 from nludiv.utterances.candidates import ids, with_identity
+from nludiv.utterances.schema import LABELS
 
 _FIGURES = (
     *RATES,
@@ -80,14 +82,15 @@ def evaluate(
     if isinstance(out_of_scope, str | int):
         out_of_scope = [out_of_scope]
     with runtime.using(threads):
-        reader, source = TruthReader(reading), tests_of(tests)
-        everything = _reviewed(reader.tests(source), checked)
+        source = tests_of(tests)
+        given = truth.read(source, reading, is_a_source(predictions))
+        everything = _reviewed(given.table, checked)
         table = with_identity(everything.filter(pl.col("review") != states.REJECTED))
-        _check_labels(table, everything.height, intent_only, reader.header)
-        wanted = Tests(table, source, reading, reader.used, threshold)
+        _check_labels(table, everything.height, intent_only, given.header)
+        ask = partial(for_tests, replace(given, table=table), chosen=prediction_columns, threshold=threshold)
         with _saving(save_predictions, [source, baseline], force):
-            answers = [for_tests(wanted, predictions, prediction_columns, False, save_predictions)]
-        answers += [] if baseline is None else [for_tests(wanted, baseline, prediction_columns, True)]
+            answers = [ask(predictions, is_baseline=False, save=save_predictions)]
+        answers += [] if baseline is None else [ask(baseline, is_baseline=True)]
         with_slots = not intent_only and _compares_slots(table, [answer.has_slots for answer in answers])
         criteria = Criteria(with_slots, threshold, [str(name) for name in out_of_scope or ()])
         table, predicted, parts = lined_up(table, [answer.table for answer in answers])
@@ -107,7 +110,7 @@ def evaluate(
             summary["compared"] = "intents only"
         if answers[0].is_the_truth:
             summary["compared"] = gates.ITSELF
-        summary["columns"] = _columns(reader.used, answers)
+        summary["columns"] = _columns(given.roles, answers)
         others = [side["top_intent"] for side in predicted] + table.select(_GUESSED).get_columns()
         if typos := caveats.typos(table["intent"].filter(outcomes["is_scored"]), others):
             summary["likely_typos"] = typos
@@ -261,8 +264,8 @@ def _agreement(unchecked: pl.DataFrame) -> dict[str, Any]:
     return figures | ({"changed": unchecked.filter(CHANGED).height} if "baseline_error" in unchecked else {})
 
 
-def _columns(truth: Mapping[str, str], answers: list[Predictions]) -> dict[str, dict[str, str]]:
+def _columns(of_tests: Mapping[str, str], answers: list[Predictions]) -> dict[str, dict[str, str]]:
     """The columns that the labels came from, for the tests and for each file of predictions."""
-    sides = zip(("tests", "predictions", "baseline"), [truth, *(a.columns for a in answers)], strict=False)
+    sides = zip(("tests", "predictions", "baseline"), [of_tests, *(a.columns for a in answers)], strict=False)
     roles = ("domain", "intent", "action", "slots", "annotated", "confidence")
     return {side: {role: used[role] for role in roles if role in used} for side, used in sides if used}

@@ -1,7 +1,7 @@
 """A prediction for each test, from a file, a table or a model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -9,28 +9,25 @@ from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
 from nludiv.evaluation import answers
-from nludiv.evaluation.columns import LABEL_ROLES, ROW, Origin, PredictionReader
 from nludiv.evaluation.endpoint import Endpoint
 from nludiv.evaluation.models import Model, ask
+from nludiv.evaluation.truth import ROW, Tests
 from nludiv.formats.sources import Source, paths, write_table
 from nludiv.remote.client import is_url
+from nludiv.roles.plan import KnownTests
+from nludiv.tables import cells
+from nludiv.tables.columns import EVERY_ROLE, Columns
 from nludiv.tables.files import PathLike
-from nludiv.tables.options import DEFAULT_GAP, Reading
+from nludiv.tables.options import Reading
+from nludiv.tables.vocabulary import LABEL_ROLES
+from nludiv.testsets.labels import tidy
+from nludiv.utterances.conversion import Converted
+from nludiv.utterances.reading import OWN, UtteranceReader
+from nludiv.utterances.schema import CONFIDENCE, SCHEMA
 
-_NAME_THE_COLUMN = Option("prediction_columns", {"intent": "NAME"})
-
-
-@dataclass(frozen=True)
-class Tests:
-    """The tests that need a prediction, and where they came from."""
-
-    table: pl.DataFrame
-    source: Source
-    reading: Reading
-    columns: Mapping[str, str]
-    """The column of the source that played each role."""
-    threshold: float | None
-    """The confidence under which a prediction will count as no intent."""
+_OPTION = "prediction_columns"
+_NAME_THE_COLUMN = Option(_OPTION, {"intent": "NAME"})
+_FOR_JOINING = ("context", "dialogue_id", "turn")
 
 
 @dataclass(frozen=True)
@@ -38,87 +35,151 @@ class Predictions:
     """What one model says about each test."""
 
     table: pl.DataFrame
-    """In the order of the tests, with the columns that `PredictionReader` gives. See `answers.of`."""
+    """In the order of the tests: see `answers.of`. Beside the labels it may have `confidence`, `slot_roles`,
+    and `retrieval_intent` where that is longer than `intent`."""
     has_slots: bool
     """Whether the model predicts slots at all."""
     columns: Mapping[str, str]
     """The column of the source that played each role. A function has none."""
-    is_the_truth: bool
+    is_the_truth: bool = False
     """Whether they are the very column that holds the tests' labels."""
+
+
+def is_a_source(predictions: object) -> bool:
+    """Whether predictions are in a file or a table, and do not come from a model that must be asked."""
+    return not (
+        predictions is None
+        or callable(predictions)
+        or isinstance(predictions, Endpoint)
+        or is_url(predictions)
+    )
 
 
 def for_tests(
     tests: Tests,
     source: Source | Model | Endpoint | None,
-    columns: Mapping[str, str | int] | None,
+    chosen: Mapping[str, str | int] | None,
+    threshold: float | None,
     is_baseline: bool,
     save: PathLike | None = None,
 ) -> Predictions:
     """The predictions of a source or a model. With neither, they are in the tests' own file.
 
-    A model's are written to the table `save`.
+    A model's are written to the table `save`. A confidence under `threshold` will count as no intent.
     """
     source = Endpoint(str(source)) if is_url(source) else source
-    origin, name = _origin(tests, source), "baseline's " * is_baseline + "predictions"
-    reading = Reading(columns=columns, skip_bad=None, encoding=tests.reading.get("encoding"))
-    reading |= {"gap": tests.reading.get("gap", DEFAULT_GAP), "date_order": tests.reading.get("date_order")}
-    if origin in ("alone", "same file"):
-        shared = (tests.reading.get("columns") or {}).items()
-        roles = PredictionReader.usual_names.keys() - {*LABEL_ROLES}
-        reading["columns"] = {role: column for role, column in shared if role in roles} | dict(columns or {})
-        reading |= {"sheet": tests.reading.get("sheet"), "skip_bad": tests.reading.get("skip_bad") or None}
-    reader = PredictionReader(reading, tests.table, tests.columns, origin, is_baseline)
-    if save and origin != "model":
-        raise InputError(Option("save_predictions"), " is for a model's answers; these are in a file already")
+    name, columns = (
+        "baseline's predictions" if is_baseline else "predictions",
+        Columns.of("predictions", chosen, _OPTION),
+    )
+    columns = replace(columns, optional=EVERY_ROLE) if is_baseline else columns
     if isinstance(source, Endpoint):
-        table = _call(source, tests.table, reader, save)
+        found = _of_server(source, tests.table, columns, save)
     elif callable(source):
-        table = ask(source, tests.table, reader)
+        found = _read(ask(source, tests.table), columns, Reading(skip_bad=None))
         if save:
-            _save(tests.table, table, reader, save)
-    elif origin == "alone":
-        table = _beside_the_tests(tests, reader)
+            _save(tests.table, found, save)
+    elif save:
+        raise InputError(Option("save_predictions"), " is for a model's answers; these are in a file already")
+    elif source is None or _is_same(tests.source, source):
+        found = _beside_the_tests(tests, _shared(tests, columns), may_be_the_truth=source is not None)
+        if found.is_the_truth and not is_baseline:
+            runtime.notice(
+                "the tests and the predictions are the same column of one file, so they cannot differ"
+            )
     else:
-        table = answers.of(tests.table, reader.table(source), name, tests.threshold)
+        found = _read(source, _shared(tests, columns), tests.reading, _known(tests))
+        found = replace(found, table=answers.of(tests.table, found.table, name, threshold))
     if tests.table["intent"].count() and not (
-        reader.used.keys() & {"intent", "action"} or table["intent"].count()
+        found.columns.keys() & {"intent", "action"} or found.table["intent"].count()
     ):
         raise InputError(f"no column of the {name} holds an intent; name one with ", _NAME_THE_COLUMN)
-    first = next((role for role in ("intent", "action", "slots", "annotated") if role in reader.used), None)
-    is_the_truth = origin == "same file" and (first is None or reader.used[first] == tests.columns.get(first))
-    if is_the_truth and not is_baseline:
-        runtime.notice("the tests and the predictions are the same column of one file, so they cannot differ")
-    return Predictions(
-        table, _has_slots(table, reader), {} if origin == "model" else reader.used, is_the_truth
+    return found if source is None or is_a_source(source) else replace(found, columns={})
+
+
+def _shared(tests: Tests, columns: Columns) -> Columns:
+    """The choices for the predictions, with those for the whole command that are not for the true labels.
+
+    A choice that the tests had no column for must fit the predictions.
+    """
+    general = Columns.of("tests", tests.reading.get("columns")).chosen
+    unused = {role: name for role, name in general.items() if role not in tests.choices}
+    shared = {
+        role: name for role, name in general.items() if role not in LABEL_ROLES and not name.isdecimal()
+    }
+    optional = columns.optional or EVERY_ROLE - unused.keys() - columns.chosen.keys()
+    return replace(columns, chosen={**shared, **unused, **columns.chosen}, optional=optional)
+
+
+def _known(tests: Tests) -> KnownTests:
+    intents = ((tidy(name) or "").lower() for name in tests.table["intent"].unique().drop_nulls())
+    return KnownTests(frozenset(intents), frozenset(tests.table.columns))
+
+
+def _read(source: Source, columns: Columns, reading: Reading, tests: KnownTests | None = None) -> Predictions:
+    """Every row of a source of predictions, in its own order."""
+    roles: dict[str, str] = {}
+    rows = 0
+
+    def finish(done: Converted) -> pl.DataFrame:
+        nonlocal rows
+        roles.update(done.plan.roles)
+        for role in ("slots", "confidence"):
+            if role in done.answers and done.answers[role].count():
+                roles.setdefault(role, roles["intent"])
+        first, rows = rows, rows + done.table.height
+        return _predicted(done).with_columns(pl.int_range(first, rows).alias(ROW))
+
+    table = UtteranceReader(columns, reading, tests=tests).table(source, finish)
+    has_slots = bool(roles.keys() & {"slots", "annotated"}) or table["slots"].list.len().sum() > 0
+    return Predictions(table, has_slots, roles)
+
+
+def _predicted(done: Converted) -> pl.DataFrame:
+    """The columns of one sheet that an evaluation needs."""
+    given = done.sheet.cells
+    # Beside true labels, a column of roles belongs to the true slots.
+    has_own_roles = not (done.plan.text_from and "slot_roles" in given)
+    names = [*OWN, CONFIDENCE, *(["slot_roles"] if has_own_roles else [])]
+    table = done.table.select(name for name in names if name in done.table)
+    table = table.with_columns(cells.trimmed(given[name]) for name in _FOR_JOINING if name in given)
+    full = done.answers.get_column("full_name", default=table["intent"].clear(table.height))
+    if "response_selector" in given:
+        full = full.fill_null(_retrieval_intents(table["intent"], cells.as_text(given["response_selector"])))
+    table = table.with_columns(retrieval_intent=full) if full.count() else table
+    return table.rename({CONFIDENCE: "confidence"}, strict=False)
+
+
+def _retrieval_intents(intents: pl.Series, selectors: pl.Series) -> pl.Series:
+    """Rasa's intents, each with its response key if `response_selector` has one, as in `faq/hours`."""
+    keys = selectors.str.extract_all(r'"intent_response_key"\s*:\s*"[^"]+"').list.eval(
+        pl.element().str.extract(r'"([^"]+)"$')
     )
+    offers = pl.DataFrame({"intent": intents, "key": keys}).with_row_index().explode("key")
+    own = offers.filter(pl.col("key").str.starts_with(pl.col("intent") + "/"))
+    return intents.clone().scatter(own["index"], own["key"])
 
 
-def _has_slots(table: pl.DataFrame, reader: PredictionReader) -> bool:
-    return bool(reader.used.keys() & {"slots", "annotated"}) or (
-        not reader.has_true_labels and table["slots"].list.len().sum() > 0
-    )
-
-
-def _call(
-    endpoint: Endpoint, tests: pl.DataFrame, reader: PredictionReader, save: PathLike | None
-) -> pl.DataFrame:
+def _of_server(
+    endpoint: Endpoint, tests: pl.DataFrame, columns: Columns, save: PathLike | None
+) -> Predictions:
     """An endpoint's predictions. Those that it gave are saved even if the run then fails or is stopped."""
-    rows, table = {}, pl.DataFrame()
+    rows = {}
     try:
         for at, row in endpoint.predictions(tests):
             rows[at] = row
     finally:
-        if answered := sorted(rows):
-            table = reader.table([rows[at] for at in answered])
-            if save:
-                _save(tests[answered], table, reader, save)
-    return table
+        found = _read([rows[at] for at in sorted(rows)], columns, Reading(skip_bad=None))
+        if save and rows:
+            _save(tests[sorted(rows)], found, save)
+    return found
 
 
-def _save(tests: pl.DataFrame, predicted: pl.DataFrame, reader: PredictionReader, path: PathLike) -> None:
+def _save(tests: pl.DataFrame, found: Predictions, path: PathLike) -> None:
     """Write predictions with all that joins them to their tests again."""
+    predicted = found.table
     intent = pl.coalesce(name for name in ("retrieval_intent", "intent") if name in predicted)
-    more = ["domain", "confidence", *["slots", "slot_roles"] * _has_slots(predicted, reader)]
+    more = ["domain", "confidence", *(["slots", "slot_roles"] if found.has_slots else [])]
     labels = predicted.select(
         intent.alias("intent"), *(name for name in more if name in predicted and predicted[name].count())
     )
@@ -127,22 +188,26 @@ def _save(tests: pl.DataFrame, predicted: pl.DataFrame, reader: PredictionReader
     )
 
 
-def _origin(tests: Tests, source: Source | Model | None) -> Origin:
-    if source is None or callable(source) or isinstance(source, Endpoint):
-        return "alone" if source is None else "model"
-    ours, theirs = ({path.resolve() for path in paths(side)} for side in (tests.source, source))
-    return "same file" if source is tests.source or (ours and ours == theirs) else "file"
+def _is_same(first: Source, second: Source) -> bool:
+    ours, theirs = ({path.resolve() for path in paths(side)} for side in (first, second))
+    return first is second or (bool(ours) and ours == theirs)
 
 
-def _beside_the_tests(tests: Tests, reader: PredictionReader) -> pl.DataFrame:
-    table = reader.table(tests.source)
-    found = {role: reader.used[role] for role in LABEL_ROLES if role in reader.used}
-    if not found or ("intent" in tests.columns and found.get("intent") == tests.columns["intent"]):
+def _beside_the_tests(tests: Tests, columns: Columns, may_be_the_truth: bool) -> Predictions:
+    """The predictions in the tests' own file. A file that was named twice may be compared with itself."""
+    positions = {role: name for role, name in tests.choices.items() if role not in LABEL_ROLES}
+    columns = replace(columns, chosen={**positions, **columns.chosen})
+    found = _read(tests.source, columns, tests.reading, replace(_known(tests), truth=tests.roles))
+    labels = {role: name for role, name in found.columns.items() if role in LABEL_ROLES}
+    if not labels or ("intent" in labels and labels["intent"] == tests.roles.get("intent")):
+        if may_be_the_truth:
+            has_slots = tests.table["slots"].list.len().sum() > 0
+            return Predictions(tests.table.select(*SCHEMA), has_slots, tests.roles, is_the_truth=True)
         raise InputError(
             "the tests have no column of predictions beside their labels; give the predictions or a model,"
             " or name the column with ",
             _NAME_THE_COLUMN,
         )
-    if lost := tests.table.join(table, ROW, "anti")["text"].head(1).to_list():
+    if lost := tests.table.join(found.table, ROW, "anti")["text"].head(1).to_list():
         raise InputError(f"the prediction for {lost[0]!r} cannot be read, and no test may go without one")
-    return tests.table.select(ROW).join(table, ROW, "left", maintain_order="left")
+    return replace(found, table=tests.table.select(ROW).join(found.table, ROW, "left", maintain_order="left"))

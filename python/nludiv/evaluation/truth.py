@@ -1,104 +1,80 @@
-"""Reading the tests of an evaluation, and settling which column holds their true intents."""
+"""Reading the tests of an evaluation."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from nludiv.base import runtime
-from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
-from nludiv.dialogues import requests
-from nludiv.evaluation import names, objects
-from nludiv.evaluation.columns import ROW, unsettled, with_intents, without
 from nludiv.formats.sources import Source
-from nludiv.tables import cells
+from nludiv.roles.utterances import unsettled
+from nludiv.tables.columns import EVERY_ROLE, Columns
 from nludiv.tables.options import Reading
-from nludiv.tables.sheet import Sheet
-from nludiv.testsets import states
-from nludiv.testsets.reading import TestSetReader
+from nludiv.tables.vocabulary import side_of
+from nludiv.testsets.reading import read_tests, with_review
+from nludiv.utterances.conversion import Converted
+from nludiv.utterances.reading import UtteranceReader
 
+ROW = "__row__"
+"""A row's number in its source, which pairs tests with predictions that stand in the same file."""
 LOGGED = "__logged__"
 """Whether a test is a row of what looks like a raw log: its intent has a confidence, and no review state."""
 
 
-class TruthReader(TestSetReader):
-    """Reads the tests. A column such as `golden intent` comes before one that is only named `intent`."""
+@dataclass(frozen=True)
+class Tests:
+    """The tests of an evaluation, and where they came from."""
 
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(reading)
-        self.used: dict[str, str] = {}
-        """The column that played each role."""
-        self.header: list[str] = []
-        """The columns of the last file."""
-        self._rows = 0
-        self._passed_over: str | None = None
+    table: pl.DataFrame
+    source: Source
+    reading: Reading
+    roles: dict[str, str]
+    """The column of the source that played each role."""
+    choices: dict[str, str]
+    """Those of the user's choices of columns that held for the tests."""
+    header: list[str]
 
-    def roles(self, sheet: Sheet) -> dict[str, str]:
-        chosen = self.columns.choices(sheet)
-        true = [name for name in sheet.cells.columns if names.kind_by_name(name) == "true"]
-        by_hand = [name for name in sheet.cells.columns if names.is_by_hand(name)]
-        true = true or by_hand
-        # In a test set of nludiv's, `intent` is what people review. Any other column came from the log.
-        is_ours = self._is_ours(sheet)
-        # But a reviewer may have typed the corrections in a new column.
-        if is_ours and by_hand and "guessed_intent" in sheet.cells and "intent" not in chosen:
-            raise unsettled(sheet, ["intent", *by_hand], "true", "columns")
-        if is_ours and true and "intent" not in chosen:
-            self._passed_over = true[0]
-        if "intent" in chosen or is_ours or not true:
-            return super().roles(sheet)
-        if len(true) > 1:
-            raise unsettled(sheet, true, "true", "columns")
-        rivals = [name for name in sheet.cells.columns if self.columns.role_of(name) == "intent"]
-        if rivals and true == by_hand:
-            raise unsettled(sheet, rivals + true, "true", "columns")
-        found = super().roles(without(sheet, {*rivals} - {*chosen.values()})) | {"intent": true[0]}
-        more = {role: name for name in sheet.cells.columns if (role := names.true_label(name))}
-        if "slots" in more and "text" in found and "annotated" not in chosen:
-            found.pop("annotated", None)
-        return found | {role: name for role, name in more.items() if role not in chosen}
 
-    def _is_ours(self, sheet: Sheet) -> bool:
-        there = {*sheet.cells.columns}
-        return "intent" in there and (
-            "review" in map(self.columns.role_of, there) or {"frame", "group"} <= there
+def read(source: Source, reading: Reading, has_other_source: bool) -> Tests:
+    """All tests, the rejected ones too. Beside another source, a choice of a column may be meant for that."""
+    columns = Columns.of("tests", reading.get("columns"))
+    reader = UtteranceReader(replace(columns, optional=EVERY_ROLE) if has_other_source else columns, reading)
+    tests, rows = Tests(pl.DataFrame(), source, reading, {}, {}, []), 0
+
+    def finish(done: Converted) -> pl.DataFrame:
+        nonlocal rows
+        if done.plan.other_truths and not tests.header:
+            _doubt(done)
+        tests.roles.update(done.plan.roles)
+        tests.choices.update(done.plan.choices)
+        tests.header[:] = done.sheet.cells.columns
+        first, rows = rows, rows + done.table.height
+        return with_review(done).with_columns(
+            pl.int_range(first, rows).alias(ROW), pl.lit(_is_logged(done)).alias(LOGGED)
         )
 
-    def _is_logged(self, sheet: Sheet, found: dict[str, str]) -> bool:
-        """Whether the intents have a confidence, as a model's do, and nobody vouches for them."""
-        name, there = found.get("intent"), sheet.cells.columns
-        if name is None or "review" in found or self._is_ours(sheet):
-            return False
-        # Beside true intents or predicted ones, a confidence belongs to the prediction.
-        if names.is_by_hand(name) or {"true", "predicted"} & {*map(names.kind_by_name, there)}:
-            return False
-        inside = objects.confidences(cells.trimmed(sheet.cells[name].head(100)))
-        return bool(inside.count()) or any(sheet.cells[n].count() for n in there if names.is_confidence(n))
+    return replace(tests, table=read_tests(source, reader, finish))
 
-    def tests(self, source: Source) -> pl.DataFrame:
-        tests = super().tests(source)
-        if name := self._passed_over:
-            runtime.notice(
-                f"the true intents are taken from 'intent'; if they are in {name!r}, give ",
-                Option("columns", {"intent": name}),
-            )
-        return tests
 
-    def convert(self, sheet: Sheet) -> tuple[pl.DataFrame, dict[int, str]]:
-        self.used |= (found := self.roles(sheet))
-        if not found.keys() & self.needs_one_of and requests.holds_dialogues(sheet, self.columns, {}):
-            raise InputError(
-                sheet.where(), ": a log of dialogues is no test set; pick tests from it with select or sample"
-            )
-        self.header, is_logged, arguments = sheet.cells.columns, self._is_logged(sheet, found), None
-        if "intent" in found:
-            sheet, arguments = with_intents(sheet, found["intent"], self.option)
-        if arguments is not None and not found.keys() & {"slots", "annotated"}:
-            sheet = replace(sheet, cells=sheet.cells.with_columns(slots=arguments))
-        batch, causes = super().convert(sheet)
-        is_guessed = names.kind_by_name(found.get("intent", "")) == "predicted"
-        if is_guessed and "review" not in found and not self.columns.is_chosen("intent"):
-            batch = batch.with_columns(review=pl.lit(states.TO_CHECK))
-        first, self._rows = self._rows, self._rows + batch.height
-        rows = pl.int_range(first, self._rows).alias(ROW)
-        return batch.with_columns(rows, pl.lit(is_logged).alias(LOGGED)), causes
+def _doubt(done: Converted) -> None:
+    """Stop where a person may have typed corrections into a new column. Any other came from the log."""
+    taken, others = done.plan.roles["intent"], done.plan.other_truths
+    corrected = [name for name in others if side_of(name) == "corrected"]
+    is_stored_without_guesses = "guessed_intent" not in done.plan.roles and (
+        done.plan.has_stored_labels or "review" in done.plan.roles
+    )
+    if corrected and not is_stored_without_guesses:
+        raise unsettled(done.sheet, [taken, *corrected], "true", "columns")
+    runtime.notice(
+        f"the true intents are taken from {taken!r}; if they are in {others[0]!r}, give ",
+        Option("columns", {"intent": others[0]}),
+    )
+
+
+def _is_logged(done: Converted) -> bool:
+    """Whether the intents have a confidence, as a model's do, and nobody vouches for them."""
+    if done.plan.is_vouched_for or "intent" not in done.plan.roles:
+        return False
+    if "confidence" in done.plan.roles:
+        return done.given("confidence").count() > 0
+    return "confidence" in done.answers and done.answers["confidence"].count() > 0

@@ -19,16 +19,11 @@ from nludiv.selection.options import SETTINGS, Options
 from nludiv.selection.pipeline import Pipeline
 from nludiv.selection.results import Selection
 from nludiv.selection.select import run
-from nludiv.tables import cells
-from nludiv.tables.sheet import Sheet
-from nludiv.utterances.reading import UtteranceReader, free_name
+from nludiv.tables.columns import Columns
+from nludiv.tables.vocabulary import ROLES
+from nludiv.utterances.reading import UtteranceReader
+from nludiv.utterances.schema import free_name
 
-_GUESSES = {
-    "intent": ["intent_name", "predicted_intent", "nlu_intent"],
-    "domain": ["predicted_domain", "scenario", "skill"],
-    "slots": ["entities", "predicted_slots"],
-    "annotated": ["annotation"],
-}
 _TURN = ["dialogue_id", "turn", "user", "system", "label", "status", "status_from", "reason"]
 _ADDED = ["review", "guessed_intent", "next_try", "reply", "dialogue", "context"]
 
@@ -59,17 +54,16 @@ def select_failures(
     [('lights pls', 'turn on the lights', 'to check')]
     """
     reading: Any = {name: options.pop(name) for name in Reading.__annotations__ if name in options}
-    columns = dict(reading.pop("columns", None) or {})
-    guesses = {role: columns.pop(role) for role in list(columns) if role.lower() in _GUESSES}
-    skip_bad = reading.get("skip_bad", False)
+    chosen = Columns.of("log", reading.pop("columns", None))
+    columns = {role: name for role, name in chosen.chosen.items() if role in ROLES["dialogues"]}
+    of_requests, skip_bad = requests.columns_for(chosen), reading.get("skip_bad", False)
     with runtime.using(threads):
         pipeline = Pipeline(Options.of({**options, "size": size, "skip_bad": skip_bad}))
-        pipeline.reader = _FailedTurns(
-            {"columns": guesses, "skip_bad": skip_bad}, weight=pipeline.method.weight_column
-        )
+        pipeline.reader = UtteranceReader(of_requests, {"skip_bad": skip_bad}, pipeline.method.weight_column)
         scores = score(source, model, fallbacks=fallbacks, columns=columns, **reading)
         turns = scores.turns
-        log, masking = _failed(turns, guesses.values()), build(Masking, options)
+        log = requests.as_typed(_failed(turns, of_requests.chosen.values()), of_requests)
+        masking = build(Masking, options)
         if masking.mask_slots or masking.drop_columns:
             # These options work on a row's own columns, so each row needs its dialogue before any is picked.
             log = log.with_columns(_surroundings(log, turns, masking))
@@ -92,23 +86,7 @@ def select_failures(
     return replace(result, tests=tests, summary=summary, bad_rows=bad_rows)
 
 
-class _FailedTurns(UtteranceReader):
-    """Reads what users typed, with the labels that the old model guessed."""
-
-    usual_names = {"text": (), **_GUESSES}  # noqa: RUF012
-
-    def convert(self, sheet: Sheet) -> tuple[pl.DataFrame, dict[int, str]]:
-        """Brackets that a user typed are no annotation. Beside a list of slots, even [], they stay."""
-        found = self.roles(sheet)
-        if "slots" in found:
-            slots = cells.as_text(sheet.cells[found["slots"]]).fill_null("[]")
-            sheet = replace(sheet, cells=sheet.cells.with_columns(slots))
-        elif "annotated" not in found:
-            sheet = replace(sheet, cells=sheet.cells.with_columns(slots=pl.lit("[]")))
-        return super().convert(sheet)
-
-
-def _failed(turns: pl.DataFrame, chosen: Collection[str | int]) -> pl.DataFrame:
+def _failed(turns: pl.DataFrame, chosen: Collection[str]) -> pl.DataFrame:
     """The failed turns as a log of utterances. Of the empty columns, only the `chosen` ones stay."""
     is_request = (pl.col("status") != "N") & pl.col("user").is_not_null()
     follows = pl.col("dialogue_id").shift(-1) == pl.col("dialogue_id")

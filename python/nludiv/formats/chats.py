@@ -135,7 +135,7 @@ def _is_chat(file: File) -> bool:
     items = file.document.value
     if not isinstance(items, list) or not items:
         return bool(_wrapper(file.document))
-    return _is_one(items[0]) or (_is_one(items[:100]) and not file.columns.is_chosen("dialogue_id"))
+    return _is_one(items[0]) or (_is_one(items[:100]) and "dialogue_id" not in file.columns.chosen)
 
 
 def _read(file: File) -> Iterable[Sheet]:

@@ -18,8 +18,9 @@ from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
 from nludiv.formats.file import File
 from nludiv.formats.format import Format
-from nludiv.tables import cells
-from nludiv.tables.columns import HEAD, distinct
+from nludiv.tables import cells, headers
+from nludiv.tables.authorship import is_test_set
+from nludiv.tables.headers import HEAD, distinct
 from nludiv.tables.sheet import Cause, Fault, Sheet
 
 _DELIMITERS = ",\t;|"
@@ -62,23 +63,25 @@ def layout_of(file: File) -> Layout | None:
         return layout
     heads = {delimiter: _core.delimited_head(text, delimiter, HEAD) for delimiter in _DELIMITERS}
     rows = {delimiter: [row for row, _ in head] for delimiter, head in heads.items()}
-    headers = {delimiter: found for delimiter in rows if (found := columns.header(rows[delimiter]))}
-    if headers:
-        delimiter = max(headers, key=lambda d: (headers[d][0], len(rows[d][headers[d][1]]), -headers[d][1]))
+    found = {delimiter: best for delimiter in rows if (best := headers.find(rows[delimiter], columns))}
+    if found:
+        delimiter = max(found, key=lambda d: (found[d][0], len(rows[d][found[d][1]]), -found[d][1]))
     else:
         delimiter = _sniff(text)
     if not rows[delimiter]:
         return None
-    known, at = headers.get(delimiter, (0, None))
+    known, at = found.get(delimiter, (0, None))
 
     def recurs(_: int, cell: str) -> bool:
         edge = rf'[{delimiter}\r\n"]'
         return bool(re.search(rf"{edge} *{re.escape(cell)} *({edge}|$)", text[text.find("\n") :]))
 
-    names, skipped = columns.names(file.name, rows[delimiter], at, file.reading.get("header"), recurs)
+    names, skipped = headers.names(
+        file.name, rows[delimiter], at, columns, file.reading.get("header"), recurs
+    )
     header, position = heads[delimiter][skipped - 1] if skipped else ([], (0, 1))
     is_padded = any(f"{delimiter} {cell}" in text[: position[0]] for cell in header[1:] if cell)
-    verbatim = None if is_padded else columns.spanned(names)
+    verbatim = None if is_padded else headers.verbatim(names, columns)
     names = distinct(cells.unguarded(pl.Series(names)))
     # In a file of one column, a comma is part of the text.
     layout = Layout(delimiter if len(names) > 1 else "\n", names, header, position, known, verbatim)
@@ -127,8 +130,8 @@ def _spoiled(sheet: Sheet, file: File) -> dict[int, str]:
     causes = {}
     for name, role in file.columns.likely_roles(sheet).items():
         column = sheet.cells[name]
-        # Release 0.1 wrote test sets, which have a `frame`, with no apostrophe before such a text.
-        if "frame" not in sheet.cells and column.str.starts_with("#").any():
+        # Release 0.1 wrote test sets with no apostrophe before such a text.
+        if column.str.starts_with("#").any() and not is_test_set(sheet):
             for row in column.str.contains(f"^{cells.ERROR}$").arg_true():
                 causes[row] = f"{name!r} holds the spreadsheet's error {column[row]}"
         if role == "id":

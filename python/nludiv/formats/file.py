@@ -34,7 +34,7 @@ class File:
     ) -> None:
         """`content` stands in for what is at `path`."""
         self.path, self.name, self.suffix = path, files.shown(path), files.suffix(path)
-        self.columns, self.reading = columns or Columns({}), reading or Reading()
+        self.columns, self.reading = columns or Columns(), reading or Reading()
         self.shared: dict[str, Any] = {}
         """What a format wants to remember from one file of a source to the next."""
         self.may_defer = False

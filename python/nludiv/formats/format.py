@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO
 
 import polars as pl
 
 from nludiv.formats.file import File
 from nludiv.tables import files
 from nludiv.tables.sheet import Sheet
+from nludiv.tables.vocabulary import Subject
 
-Subject = Literal["utterances", "dialogues"]
 Writer = Callable[[pl.DataFrame, BinaryIO], None]
 Row = dict[str, Any]
 

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import polars as pl
 
 from nludiv.formats.format import Format, Limits, Row
-from nludiv.tables import cells, paths
+from nludiv.tables import cells, vocabulary
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import Sheet
 
@@ -19,12 +19,12 @@ _LONGEST_TEXT = 1024
 
 def is_test_set(sheet: Sheet) -> bool:
     """Whether a table has the columns of Lex's Test Workbench."""
-    return {"source", "input", "expectedoutputintent"} <= set(map(paths.plain, sheet.cells.columns))
+    return {"source", "input", "expectedoutputintent"} <= set(map(vocabulary.plain, sheet.cells.columns))
 
 
 def as_utterances(sheet: Sheet, columns: Columns) -> Sheet:
     """The user's rows, with the columns `Expected Output Slot 1` and so on as one list."""
-    names = {paths.plain(name): name for name in sheet.cells.columns}
+    names = {vocabulary.plain(name): name for name in sheet.cells.columns}
     is_user = cells.trimmed(sheet.cells[names["source"]]).str.to_lowercase().ne_missing("agent")
     table = sheet.cells.filter(is_user)
     sources = {role: [names[name]] for name, role in _ROLES.items() if name in names}
@@ -40,7 +40,7 @@ def as_utterances(sheet: Sheet, columns: Columns) -> Sheet:
                 cells.as_text(table.select(filled.list.eval(pair)).to_series()),
                 found,
             )
-    added = {role: column for role, column in added.items() if not columns.is_chosen(role)}
+    added = {role: column for role, column in added.items() if role not in columns.chosen}
     used = {
         names["source"],
         names.get("line"),

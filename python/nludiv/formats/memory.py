@@ -9,7 +9,7 @@ import polars as pl
 
 from nludiv.base.errors import InputError
 from nludiv.tables import records
-from nludiv.tables.columns import distinct
+from nludiv.tables.headers import distinct
 from nludiv.tables.sheet import BATCH, POLARS_ERRORS, ROW, Sheet, numbered
 
 _NAME = "the table"

@@ -1,12 +1,10 @@
-"""What the dialogue formats share: the kinds of message, and tool calls as intents and slots."""
+"""What the dialogue formats share."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import polars as pl
 
-from nludiv import _core
-from nludiv.base import runtime
 from nludiv.tables import cells
 from nludiv.tables.sheet import Sheet
 
@@ -20,18 +18,6 @@ a prompt, a notice or a private note.
 
 NO_CALL = "no_call"
 """The intent of a request that led to no tool call."""
-
-
-def calls(replies: pl.Series) -> pl.DataFrame:
-    """The `intent` and `slots` (as JSON) that a model's replies stand for.
-
-    A reply is an assistant's message, a whole response or a list of tool calls, of any maker. The intent is
-    the tool's name, the names of parallel calls joined by `+`, or `NO_CALL`. What is no message has none.
-
-    >>> calls(pl.Series(['[{"name": "book", "arguments": {"city": "Oslo"}}]'])).row(0)
-    ('book', '[{"name":"city","value":"Oslo"}]')
-    """
-    return _core.dialogues.interpret(spelled(replies).to_frame("output"), runtime.job())
 
 
 def spelled(column: pl.Series) -> pl.Series:

@@ -16,6 +16,7 @@ from nludiv.formats.file import File
 from nludiv.formats.format import Format
 from nludiv.tables.batching import WIDE
 from nludiv.tables.sheet import BATCH, POLARS_ERRORS, Sheet, numbered
+from nludiv.tables.vocabulary import meanings
 
 _SUFFIXES = (".parquet", ".pq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -49,12 +50,12 @@ def _read(file: File) -> Iterator[Sheet]:
     with _reporting(file.name):
         scan, fetch = _scan(file), None
         names, columns = scan.collect_schema().names(), file.columns
-        spare = [name for name in names if not columns.role_of(name)]
+        spare = [name for name in names if not (columns.role_of(name) or meanings(name, columns.subject))]
         if (
             file.may_defer
             and len(spare) > WIDE
             and any(map(columns.holds_words, names))
-            and not (columns.has_positions or columns.paths)
+            and not (columns.positions or columns.paths)
         ):
             fetch = partial(_fetch, file.name, scan)
             scan = scan.with_columns(pl.lit(None).alias(name) for name in spare)

@@ -8,10 +8,10 @@ import polars as pl
 from nludiv import _core
 from nludiv.base import runtime
 from nludiv.formats import lex
-from nludiv.formats.format import Subject
 from nludiv.tables import cells, paths
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import NESTED, TEXT, Sheet
+from nludiv.tables.vocabulary import ROLES, plain
 
 
 @dataclass(frozen=True)
@@ -138,17 +138,16 @@ PLATFORMS = [
     ),
 ]
 
-_FIRST_STEPS = {
-    paths.plain(paths.starts(path)[-1]) for path in (*_ENVELOPES[1:], *(p.sign for p in PLATFORMS))
-}
+_FIRST_STEPS = {plain(paths.starts(path)[-1]) for path in (*_ENVELOPES[1:], *(p.sign for p in PLATFORMS))}
+_IN_A_RESPONSE = ("query", "text", "prediction", "intent", "entities", "response_selector")
 _ONLY_IN_DIALOGUES = ("turn", "system", "fallback")
 
 
-def each_unnested(sheets: Iterable[Sheet], columns: Columns, subject: Subject) -> Iterator[Sheet]:
+def each_unnested(sheets: Iterable[Sheet], columns: Columns) -> Iterator[Sheet]:
     """`unnested` for the sheets of a source. A path that leads to nothing in any of them is an error."""
     unmet: dict[str, Sheet | None] = {}
     for given in sheets:
-        sheet = unnested(given, columns, subject)
+        sheet = unnested(given, columns)
         for role, path in columns.paths.items():
             if path in sheet.paths and sheet.cells[path].count():
                 unmet[role] = None
@@ -156,19 +155,18 @@ def each_unnested(sheets: Iterable[Sheet], columns: Columns, subject: Subject) -
                 unmet.setdefault(role, replace(given, cells=given.cells.head(20)))
         yield sheet
     for role, example in unmet.items():
-        if example and not columns.is_borrowed:
-            raise columns.error(
-                example, f"no row has anything at {columns.paths[role]!r}", role, columns.option
-            )
+        if example and role not in columns.optional:
+            raise columns.error(example, f"no row has anything at {columns.paths[role]!r}", role)
 
 
-def unnested(sheet: Sheet, columns: Columns, subject: Subject) -> Sheet:
+def unnested(sheet: Sheet, columns: Columns) -> Sheet:
     """A sheet with a column for each path that the user chose and, in a platform's log, for each role."""
     added: dict[str, tuple[pl.Series, int, str]] = {}
     used: set[str] = set()
     causes: dict[int, str] = {}
-    if subject == "utterances" and lex.is_test_set(sheet):
+    if columns.subject == "utterances" and lex.is_test_set(sheet):
         return lex.as_utterances(sheet, columns)
+    sheet = _opened(sheet, columns)
     if found := _platform_of(sheet.cells):
         platform, envelope = found
         added = _roles(sheet, platform, envelope, used)
@@ -176,19 +174,19 @@ def unnested(sheet: Sheet, columns: Columns, subject: Subject) -> Sheet:
         if place := paths.locate(sheet.cells, path):
             causes |= _broken(sheet.cells[place[0]], said)
         used |= {column.name for column in sheet.cells if paths.is_json(column)}
-        if subject == "dialogues":
+        if columns.subject == "dialogues":
             added = {"user" if role == "text" else role: column for role, column in added.items()}
         else:
             added = {role: column for role, column in added.items() if role not in _ONLY_IN_DIALOGUES}
-        added = {role: column for role, column in added.items() if not columns.is_chosen(role)}
+        added = {role: column for role, column in added.items() if role not in columns.chosen}
         sheet = replace(sheet, origin=sheet.origin and sheet.origin._replace(format=platform.name))
     for role, path in columns.paths.items():
         name, rest = paths.locate(sheet.cells, path) or ("", "")
-        if rest and (sheet.cells[name].count() or not columns.is_borrowed):
+        if rest and (sheet.cells[name].count() or role not in columns.optional):
             added[path] = (*paths.follow(sheet.cells[name], rest, role in ("text", "user", "system")), path)
             causes |= _broken(sheet.cells[name], added[path][0])
             # Under a role's own name, as in `confidence=intent.confidence`, the column still plays that role.
-            if not columns.is_open(name):
+            if name.lower() not in ROLES[columns.subject].keys() - columns.chosen.keys():
                 used.add(name)
     if not added:
         return sheet
@@ -210,7 +208,22 @@ def unnested(sheet: Sheet, columns: Columns, subject: Subject) -> Sheet:
     )
     if causes:
         sheet = _only(sheet, ~pl.int_range(sheet.cells.height, eager=True).is_in(list(causes)))
-    return _without_events(sheet) if found and subject == "dialogues" and "user" in added else sheet
+    return _without_events(sheet) if found and columns.subject == "dialogues" and "user" in added else sheet
+
+
+def _opened(sheet: Sheet, columns: Columns) -> Sheet:
+    """A sheet in which a column of Azure's or Rasa's whole responses has given way to their parts."""
+    table = sheet.cells
+    for name in ("result", "parse_data"):
+        if name in table and "event" not in table and not columns.paths and paths.is_json(table[name]):
+            parts = {key: paths.follow(table[name], key) for key in _IN_A_RESPONSE if key not in table}
+            parts = {key: part for key, part in parts.items() if part[0].count()}
+            if parts.keys() & {"prediction", "intent"}:
+                opened = table.drop(name).with_columns(**{key: part[0] for key, part in parts.items()})
+                return replace(
+                    sheet, cells=opened, kinds={**sheet.kinds, **{k: p[1] for k, p in parts.items()}}
+                )
+    return sheet
 
 
 def _broken(column: pl.Series, found: pl.Series) -> dict[int, str]:
@@ -233,7 +246,7 @@ def _without_events(sheet: Sheet) -> Sheet:
 
 
 def _platform_of(table: pl.DataFrame) -> tuple[Platform, str] | None:
-    if not any(paths.plain(paths.starts(name)[-1]) in _FIRST_STEPS for name in table.columns):
+    if not any(plain(paths.starts(name)[-1]) in _FIRST_STEPS for name in table.columns):
         return None
     head = table.head(200)
 

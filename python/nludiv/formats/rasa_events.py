@@ -9,8 +9,8 @@ import polars as pl
 
 from nludiv.formats.messages import ASIDE, ASSISTANT, RESTART, USER, spread
 from nludiv.tables import cells
-from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import Sheet
+from nludiv.tables.vocabulary import spelled_as
 
 _SCHEMA = {
     "_row": pl.UInt32,
@@ -34,7 +34,6 @@ _OWN = {
     *("latest_action", "latest_action_name"),
 }
 _OF_OTHERS = {"user", "speaker", "role", "messages"}
-_COLUMNS = Columns(dict.fromkeys({*_OWN, *_OF_OTHERS, "sender_id"}, ()))
 
 _SIGNALS = ("/restart", "/session_start", "/session_end", "/silence_timeout", "/vaig_event_", "EXTERNAL: ")
 """How the messages start that a channel or a program sends in the user's name."""
@@ -55,7 +54,7 @@ class _BadRecordError(Exception):
 
 def recognised(sheet: Sheet) -> Sheet | None:
     """A sheet of trackers or events under Rasa's own column names, which databases may export in capitals."""
-    spelled = {own: name for name in sheet.cells.columns if (own := _COLUMNS.role_of(name))}
+    spelled = spelled_as((*_OWN, *_OF_OTHERS, "sender_id"), sheet.cells.columns)
     if spelled.keys() == {"events", "name"}:
         # So the Redis store calls the sender.
         spelled["sender_id"] = spelled.pop("name")

@@ -1,7 +1,6 @@
 """Reading any source into sheets, and writing a table in the format that a name asks for."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -17,25 +16,17 @@ from nludiv.base.errors import InputError, check_choice
 from nludiv.base.messages import Place
 from nludiv.formats import memory, platforms
 from nludiv.formats.file import File
-from nludiv.formats.format import Format, Subject, Writer
+from nludiv.formats.format import Format, Writer
 from nludiv.formats.registry import FORMATS
 from nludiv.tables import files, receipts
+from nludiv.tables.authorship import written_as
 from nludiv.tables.columns import Columns
 from nludiv.tables.options import Reading
 from nludiv.tables.sheet import POLARS_ERRORS, Origin, Sheet
+from nludiv.tables.vocabulary import Subject
 
 Source = Any
 """A path, a folder, a glob, a list of them, or a polars, pandas or Arrow table."""
-
-_OUTPUTS = (
-    {"frame", "group", "count"},
-    {"frame", "rows", "candidates"},
-    {"file", "line", "cause", "row"},
-    {"dialogue_id", "turn", "label", "predicted", "reason"},
-    {"dialogue_id", "score", "reform_rate", "fatigue"},
-    {"dialogue_id", "turn", "status", "status_from"},
-    {"topic", "rows", "share", "terms"},
-)
 
 
 def tests_of(source: Source) -> Source:
@@ -74,14 +65,7 @@ def _named(source: Source) -> list[Any]:
     return [source]
 
 
-def sheets(
-    source: Source,
-    columns: Columns,
-    reading: Reading,
-    subject: Subject,
-    is_log: bool = False,
-    may_defer: bool = False,
-) -> Iterator[Sheet]:
+def sheets(source: Source, columns: Columns, reading: Reading, may_defer: bool = False) -> Iterator[Sheet]:
     """Every row of a source, a sheet at a time, and at least one sheet for each file.
 
     In the folder of a log, nludiv's own outputs are passed over. `may_defer` is as for `File`.
@@ -96,7 +80,7 @@ def sheets(
             return
         file = File(part, columns, reading)
         file.shared, file.may_defer = shared, may_defer
-        format, sheet = format_of(file, subject), None
+        format, sheet = format_of(file), None
         for sheet in read(file, format):
             yield replace(sheet, origin=Origin(format.name, file.decoder.encoding, part in named))
         if sheet is None:
@@ -108,8 +92,9 @@ def sheets(
             )
 
     parts = _parts(source)
+    is_log = columns.purpose in ("log", "predictions", "turns")
     found = _without_outputs(parts, opened) if is_log else chain.from_iterable(map(opened, parts))
-    return platforms.each_unnested(found, columns, subject)
+    return platforms.each_unnested(found, columns)
 
 
 def _without_outputs(parts: list[Any], opened: Callable[[Any], Iterator[Sheet]]) -> Iterator[Sheet]:
@@ -141,7 +126,7 @@ def is_passed_over(path: Path, log: Source) -> bool:
 
     def is_ours(part: Path) -> bool:
         with suppress(InputError):
-            return _is_output(part, next(sheets(part, Columns({}), Reading(), "utterances")))
+            return _is_output(part, next(sheets(part, Columns(), Reading())))
         return False
 
     # Where there is nothing else, the outputs are the log.
@@ -149,19 +134,18 @@ def is_passed_over(path: Path, log: Source) -> bool:
 
 
 def _is_output(path: Path, sheet: Sheet) -> bool:
-    """Whether a sheet has nludiv's ids, or the columns of another of its tables."""
-    names = set(sheet.cells.columns)
     # These formats have no place for an id, and a log may have the same columns as the members of topics.
-    if files.ending(path, (".clu.json", ".lex.csv")) or names == {"text", "topic", "count"}:
+    if files.ending(path, (".clu.json", ".lex.csv")) or {*sheet.cells.columns} == {"text", "topic", "count"}:
         return receipts.find(path) is not None
-    has_ids = "id" in names and re.fullmatch("t[0-9a-f]{16}", str(sheet.cells["id"].first()))
-    return bool(has_ids) or any(names >= columns for columns in _OUTPUTS)
+    return written_as(sheet) is not None
 
 
-def format_of(file: File, subject: Subject) -> Format:
+def format_of(file: File) -> Format:
     """The format that reads a file."""
     return next(
-        found for found in FORMATS if found.read and found.subject in (None, subject) and found.takes(file)
+        found
+        for found in FORMATS
+        if found.read and found.subject in (None, file.columns.subject) and found.takes(file)
     )
 
 

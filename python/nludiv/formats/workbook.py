@@ -13,9 +13,10 @@ from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Place, some_of
 from nludiv.formats.file import File
-from nludiv.tables import cells
-from nludiv.tables.columns import HEAD, Columns
+from nludiv.tables import cells, headers
+from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import MOST_COLUMNS, Sheet, Worksheet
+from nludiv.tables.vocabulary import NAME_ROLES, WORD_ROLES
 
 _ASIDE = re.compile(r"(?i)\b(legend|key|notes|read ?me|instructions|lookup|backup|copy|old)\b|\(\d+\)$")
 """The titles that people give to worksheets that are not the data."""
@@ -60,9 +61,9 @@ def _named(file: File, titles: list[str]) -> list[str]:
     found = [known.get(str(name).strip().casefold()) for name in wanted]
     if None in found and not file.columns.is_borrowed:
         problem = f"no worksheet is named {wanted[found.index(None)]!r}"
-        if not any(found):
+        if not any(found) and not file.columns.optional:
             raise InputError(f"{problem}. Its worksheets are {some_of(list(map(repr, titles)), 40)}")
-        # The name may be meant for another of the command's workbooks.
+        # The name may be meant for another of the command's files.
         runtime.notice(Place(file.name), f": {problem}")
     return list(dict.fromkeys(filter(None, found)))
 
@@ -112,23 +113,28 @@ def _load(file: File, book: _core.Workbook, title: str) -> Sheet | None:
     places = range(min(raw), min(max(raw), min(raw) + MOST_COLUMNS) + 1)
     grid = pl.DataFrame({str(at): cells.trimmed(raw[at]) if at in raw else blank for at in places})
     filled = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
-    rows = [[cell or "" for cell in row] for row in grid[filled[:HEAD]].rows()]
+    rows = [[cell or "" for cell in row] for row in grid[filled[: headers.HEAD]].rows()]
     if not rows:
         return None
-    header = (columns.header(rows) or (0, None))[1]
-    names, skipped = columns.names(
-        file.name, rows, header, file.reading.get("header"), lambda at, cell: (grid[:, at] == cell).sum() > 1
+    header = (headers.find(rows, columns) or (0, None))[1]
+    names, skipped = headers.names(
+        file.name,
+        rows,
+        header,
+        columns,
+        file.reading.get("header"),
+        lambda at, cell: (grid[:, at] == cell).sum() > 1,
     )
     at_of = dict(zip(names, places, strict=False))
     grid = grid.select(pl.col(str(at)).alias(name) for name, at in at_of.items())
-    if (spanned := columns.spanned(names)) is not None and spanned < len(names):
+    if (spanned := headers.verbatim(names, columns)) is not None and spanned < len(names):
         grid = grid.with_columns(raw.get(places[spanned], blank).alias(names[spanned]))
 
     place = "{name}, sheet " + repr(title).replace("{", "{{").replace("}", "}}") + ", row {line}"
     worksheet = Worksheet(title, lines[filled[skipped - 1]] if skipped else None, at_of)
     sheet = Sheet(file.name, grid, lines, place=place, worksheet=worksheet)
     roles = columns.likely_roles(sheet)
-    worded = {at_of[name]: name for name, role in roles.items() if role in columns.WORDS | columns.LABELS}
+    worded = {at_of[name]: name for name, role in roles.items() if role in WORD_ROLES | NAME_ROLES}
     if wanted := sorted(typed & worded.keys()):
         shown = table.select("line").join(
             book.shown(title, wanted, runtime.job()), "line", "left", maintain_order="left"
@@ -141,7 +147,7 @@ def _load(file: File, book: _core.Workbook, title: str) -> Sheet | None:
         grid,
         lines,
         merged,
-        {at: name for name, at in at_of.items() if roles.get(name) not in {*columns.WORDS, "count"}},
+        {at: name for name, at in at_of.items() if roles.get(name) not in {*WORD_ROLES, "count"}},
     )
 
     # A formula with no result is spelled "=". Where it makes no bad row, it is an empty cell.
@@ -184,8 +190,8 @@ def _causes(
             name, role = roles[at]
             if flaw == "Error":
                 causes[row] = f"{name!r} holds the spreadsheet's error {sheet.cells[name][row]}"
-            elif flaw == "Formula" or (flaw == "Zero" and role in Columns.WORDS):
+            elif flaw == "Formula" or (flaw == "Zero" and role in WORD_ROLES):
                 causes[row] = f"{name!r} {_UNCALCULATED}"
-            elif flaw == "Rounded" and (role in Columns.WORDS or role.endswith("id")):
+            elif flaw == "Rounded" and (role in WORD_ROLES or role.endswith("id")):
                 causes[row] = f"{name!r} {_ROUNDED}"
     return causes

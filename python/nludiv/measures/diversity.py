@@ -72,7 +72,7 @@ def diversity(
     """
     with runtime.using(threads):
         judge = load_encoder(encoder, pooling=pooling)
-        table = UtteranceReader(reading).table(tests_of(tests))
+        table = UtteranceReader("log", reading).table(tests_of(tests))
         rows = with_identity(table.select("text", "domain", "intent", "slots"))
         is_pattern = pl.len().over("pattern_key") > 1
         if table.schema.get("group") == pl.String and table["group"].is_in(["pattern", "tail"]).all():

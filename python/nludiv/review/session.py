@@ -5,7 +5,7 @@ import secrets
 from collections import Counter, deque
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,11 @@ from nludiv.review.editors.editor import Editor
 from nludiv.review.items import Items
 from nludiv.review.tests import ReviewedTests
 from nludiv.tables import files
+from nludiv.tables.columns import EVERY_ROLE, Columns
 from nludiv.tables.options import Reading
-from nludiv.testsets.reading import TestSetReader
 from nludiv.testsets.states import CORRECTED, OK, REJECTED, TO_CHECK
+from nludiv.utterances.reading import UtteranceReader
+from nludiv.utterances.schema import SCHEMA
 
 MOST_UNDOS = 100
 _VERBS = {OK: "Accepted", CORRECTED: "Corrected", REJECTED: "Rejected"}
@@ -49,7 +51,11 @@ class Session:
             raise InputError(Place(files.shown(path)), ": a review takes one file")
         self.path, self._reading = found[0], reading
         self._place = Place(files.shown(self.path))
-        self._known = None if labels is None else TestSetReader().table(labels, own_columns=False)
+        # The choices of columns may be for the file or for `labels`.
+        optional = frozenset() if labels is None else EVERY_ROLE
+        self._columns = replace(Columns.of("tests", reading.get("columns")), optional=optional)
+        known = UtteranceReader(replace(self._columns, purpose="log"), reading)
+        self._known = None if labels is None else known.table(labels, lambda done: done.table.select(*SCHEMA))
         self._tab: str | None = None
         self._load()
         files.remove_drafts(self.path)
@@ -63,13 +69,15 @@ class Session:
         if not os.access(self.path, os.W_OK) or not self.path.stat().st_mode & 0o222:
             raise InputError(self._place, ": is read-only, so no decision could be saved")
         file = partial(File, self.path, reading=self._reading, content=saved)
-        is_turns = turns.are_in(file)
-        reader = turns.TurnReader(self._reading) if is_turns else TestSetReader(self._reading)
-        format = sources.format_of(file(reader.columns), "dialogues" if is_turns else "utterances")
-        sheets = list(sources.read(file(reader.columns), format))
+        columns = (
+            replace(self._columns, purpose="turns") if turns.are_in(file(self._columns)) else self._columns
+        )
+        format = sources.format_of(file(columns))
+        sheets = list(sources.read(file(columns), format))
+        reader = UtteranceReader(columns, self._reading)
         items: Items = (
-            turns.ReviewedTurns(sheets, reader)
-            if isinstance(reader, turns.TurnReader)
+            turns.ReviewedTurns(sheets, columns, reader.bad)
+            if columns.purpose == "turns"
             else ReviewedTests(sheets, reader, self._known)
         )
         if not items.states:
@@ -77,7 +85,7 @@ class Session:
         try:
             if format.name not in EDITORS:
                 raise InputError(f"it is in the format {format.name!r}, not in {some_of(list(EDITORS))}")
-            editor = EDITORS[format.name](file(reader.columns), sheets)
+            editor = EDITORS[format.name](file(columns), sheets)
         except InputError as error:
             advice = ". Write the tests as CSV or xlsx first, as nludiv.write_tests does"
             raise InputError(self._place, ": cannot hold a review: ", *error.args, advice) from None

@@ -19,9 +19,10 @@ from nludiv.sampling import design
 from nludiv.tables import cells
 from nludiv.tables.sheet import Sheet
 from nludiv.testsets import states
-from nludiv.testsets.reading import TestSetReader
+from nludiv.testsets.reading import with_review
 from nludiv.testsets.states import CORRECTED, OK, REJECTED, TO_CHECK
-from nludiv.utterances.reading import SCHEMA, stack
+from nludiv.utterances.reading import UtteranceReader
+from nludiv.utterances.schema import SCHEMA, stack
 from nludiv.utterances.totals import Totals
 
 Test = dict[str, Any]
@@ -35,14 +36,14 @@ _SHOWN = ("text", "intent", "slots", "slot_roles", "suggested_intent", "frame", 
 class ReviewedTests:
     kind = "tests"
 
-    def __init__(self, sheets: Sequence[Sheet], reader: TestSetReader, known: pl.DataFrame | None) -> None:
+    def __init__(self, sheets: Sequence[Sheet], reader: UtteranceReader, known: pl.DataFrame | None) -> None:
         self._sheets, self._reader = sheets, reader
         parts, first = [pl.DataFrame(schema={**SCHEMA, "review": pl.String})], 0
         for number, sheet in enumerate(sheets):
-            batch, causes = reader.convert(sheet) if sheet.cells.width else (parts[0], {})
+            batch, causes = self._converted(sheet) if sheet.cells.width else (parts[0], {})
             reader.bad.add(sheet, sheet.faults + (sheet.faults_at(causes) if causes else []))
             reader.types.note(sheet)
-            if "review" not in reader.roles(sheet):
+            if "review" not in self._roles(sheet):
                 batch = batch.with_columns(review=pl.lit(PRESUMED))
             batch = batch.with_row_index("_offset").with_columns(
                 _sheet=number, _row=pl.col("_offset") + first
@@ -65,11 +66,18 @@ class ReviewedTests:
             suggested = cells.trimmed(table["suggested_intent"]).drop_nulls().unique().to_frame("intent")
             labels.append(suggested)
         self._suggestions = Suggestions(stack(labels))
-        if table.height and not any("review" in reader.roles(sheet) for sheet in sheets):
+        if table.height and not any("review" in self._roles(sheet) for sheet in sheets):
             runtime.notice(
                 "the tests have no column `review`, so they count as checked; the first decision adds one,"
                 f" with {PRESUMED!r} beside the others"
             )
+
+    def _roles(self, sheet: Sheet) -> Mapping[str, str]:
+        return self._reader.plan(sheet).roles if sheet.cells.width else {}
+
+    def _converted(self, sheet: Sheet) -> tuple[pl.DataFrame, dict[int, str]]:
+        done = self._reader.convert(sheet)
+        return with_review(done), done.causes
 
     def text(self, at: int) -> str:
         return str(self._table["text"][at])
@@ -94,7 +102,7 @@ class ReviewedTests:
 
     def decided(self, at: int, decision: Mapping[str, Any]) -> tuple[Self, Changes]:
         first = _with_roles(self._table.row(at, named=True))
-        roles = self._reader.roles(self._sheets[first["_sheet"]])
+        roles = self._roles(self._sheets[first["_sheet"]])
         review = roles.get("review", "review")
         changed: Cells = {review: REJECTED}
         if not decision.get("reject"):
@@ -155,7 +163,7 @@ class ReviewedTests:
         return replace(sheet, cells=row, lines=sheet.lines[offset : offset + 1])
 
     def _read(self, at: int, changed: Cells) -> Test:
-        batch, causes = self._reader.convert(self._sheet(at, changed))
+        batch, causes = self._converted(self._sheet(at, changed))
         return _with_roles(batch.row(0, named=True) | ({"text": None, "slots": []} if causes else {}))
 
 

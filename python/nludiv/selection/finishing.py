@@ -11,7 +11,7 @@ from nludiv.selection.methods.method import Method
 from nludiv.testsets import states
 from nludiv.testsets.refresh import Refresh
 from nludiv.utterances.candidates import ids, keys_of
-from nludiv.utterances.reading import free_name
+from nludiv.utterances.schema import free_name
 
 TEST_COLUMNS = ["id", "text", "domain", "intent", "slots", "frame", "count", "group"]
 

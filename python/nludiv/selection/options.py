@@ -12,7 +12,7 @@ from nludiv.masking import Masking
 from nludiv.selection.methods import METHODS
 from nludiv.selection.methods.method import Method
 from nludiv.tables.options import Reading
-from nludiv.utterances import confidence
+from nludiv.tables.vocabulary import meanings
 
 if TYPE_CHECKING:
     from nludiv.encoders import Spec
@@ -45,7 +45,7 @@ class Options:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
-        confidence.refuse_as_weight(self.arguments.get("weight"), self.reading.get("columns"))
+        _refuse_confidence(self.arguments.get("weight"), self.reading.get("columns") or {})
         check_choice("metric", self.metric, ("cosine", "euclidean"))
         if not isinstance(self.fraction, Real) or not 0 < self.fraction <= 1:
             raise InputError(Option("fraction"), f" must be above 0 and at most 1, not {self.fraction!r}")
@@ -83,6 +83,16 @@ class Options:
     def new_method(self) -> Method:
         """The method, with its settings."""
         return build(METHODS[self.method], {**self.arguments, **vars(self)})
+
+
+def _refuse_confidence(weight: object, columns: Mapping[str, str | int]) -> None:
+    """Refuse a confidence as the weight, which would favour the rows that the model finds easiest."""
+    if not isinstance(weight, str):
+        return
+    usual = [meaning.role for meaning in meanings(weight, "utterances") if meaning.rank < meaning.rank.WEAK]
+    if "confidence" in usual or weight == columns.get("confidence"):
+        cause = " would pick the rows that the model is surest of; for those that it is least sure of, give "
+        raise InputError(Option("weight", weight), cause, Option("method", "risk"))
 
 
 SETTINGS = settings_of(Options, *METHODS.values(), Masking)

@@ -58,7 +58,7 @@ class Pipeline:
         self.method = options.new_method()
         self.masking = build(Masking, options.arguments)
         self.encoder = load_encoder(options.encoder, pooling=options.pooling)
-        self.reader = UtteranceReader(options.reading, weight=self.method.weight_column)
+        self.reader = UtteranceReader("log", options.reading, weight=self.method.weight_column)
         self.refresh = Refresh.read(
             options.keep, options.exclude, options.reading, build(Masking, options.arguments)
         )

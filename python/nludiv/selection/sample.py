@@ -23,7 +23,7 @@ from nludiv.selection.select import finished
 from nludiv.tables.options import Reading
 from nludiv.testsets.refresh import Refresh
 from nludiv.utterances.candidates import Log, ids, keys_of
-from nludiv.utterances.reading import free_name
+from nludiv.utterances.schema import free_name
 from nludiv.utterances.situations import Situations
 
 NO_TRAFFIC = "no utterance that could be drawn has a count above 0, so there is no traffic to sample"

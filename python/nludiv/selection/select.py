@@ -20,7 +20,7 @@ from nludiv.selection.pipeline import Pipeline, Plan
 from nludiv.selection.results import Selection
 from nludiv.tables.files import PathLike, guarded
 from nludiv.utterances.candidates import PATTERN, Pool, ids
-from nludiv.utterances.reading import stack
+from nludiv.utterances.schema import stack
 from nludiv.utterances.situations import Situations
 
 

@@ -12,14 +12,14 @@ from nludiv import engagement
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Place
-from nludiv.dialogues import marks, shapes
+from nludiv.dialogues import shapes
 from nludiv.dialogues.marks import Conventions
 from nludiv.dialogues.reading import DialogueReader, Reading
 from nludiv.engagement import labelling
 from nludiv.formats import chats
 from nludiv.spark import bridge
 from nludiv.spark.jobs import Call
-from nludiv.tables import times
+from nludiv.tables import feedback, times
 from nludiv.tables.columns import Columns
 
 _WHOSE, _ROW = "__whose__", "__row__"
@@ -87,7 +87,7 @@ def score(
     # Model calls that name no dialogue are linked by their history, which takes them all in one place.
     is_unlinked = "_is_unlinked" in part.sheet.cells and part.sheet.cells["_is_unlinked"].any()
     if name is None or name not in blank.columns or is_unlinked:
-        raise Columns.error(bridge.sheet(blank), "no column holds the dialogue's id", "dialogue_id")
+        raise columns.error(bridge.sheet(blank), "no column holds the dialogue's id", "dialogue_id")
     if "speaker" in roles:
         reading["columns"] = {**(reading.get("columns") or {}), "speaker": roles["speaker"]}
     options: dict[str, Any] = {
@@ -131,7 +131,7 @@ def _conventions(dataframe: DataFrame, roles: dict[str, str]) -> Conventions:
         has_bot="speaker" in roles and "Assistant" in chats.speakers(distinct("speaker")).values()
     )
     if "feedback" in roles:
-        conventions.learn(pl.DataFrame(marks.parse_feedback(distinct("feedback"))))
+        conventions.learn(pl.DataFrame(feedback.parse(distinct("feedback"))))
     return conventions
 
 

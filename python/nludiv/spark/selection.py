@@ -22,7 +22,7 @@ from nludiv.spark.jobs import Call
 from nludiv.spark.tasks import Divide, Finish, LogSchema, Pick, Read, Resolve
 from nludiv.testsets.refresh import LOGGED
 from nludiv.utterances.candidates import Divider, equal_share
-from nludiv.utterances.reading import SCHEMA, stack
+from nludiv.utterances.schema import SCHEMA, stack
 
 _BROADCAST_TESTS = 1_000_000
 _LABELS = ["domain", "intent", "intent_key"]

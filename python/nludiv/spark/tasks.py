@@ -20,7 +20,8 @@ from nludiv.tables.options import Reading
 from nludiv.tables.sheet import BadRows
 from nludiv.utterances.candidates import NO_WORDS, Divider, Pool, with_identity
 from nludiv.utterances.others import ORIGIN
-from nludiv.utterances.reading import SCHEMA, WEIGHT, UtteranceReader, of_texts, stack
+from nludiv.utterances.reading import UtteranceReader
+from nludiv.utterances.schema import SCHEMA, WEIGHT, of_texts, stack
 
 _ROLES, _CORRUPT = "slot_roles", "_corrupt_record"
 
@@ -39,7 +40,7 @@ class LogSchema:
     def of(cls, log: pl.DataFrame, reader: UtteranceReader) -> "LogSchema":
         """The layout for a log that has these columns."""
         filled = pl.DataFrame({name: ["1"] for name in log.columns})
-        bare, full = (reader.convert(sheet(cells))[0] for cells in (log, filled))
+        bare, full = (reader.convert(sheet(cells)).table for cells in (log, filled))
         names = full.drop(*SCHEMA, WEIGHT, strict=False).columns
         if _ROLES not in names:
             names.insert(len({"id", "source_id"} & {*names}), _ROLES)
@@ -68,14 +69,15 @@ class Read:
     masking: Masking
 
     def __call__(self, tables: Tables) -> Iterator[pl.DataFrame]:
-        reader = UtteranceReader(self.reading, weight=self.weight)
+        reader = UtteranceReader("log", self.reading, weight=self.weight)
         for cells in gathered(tables):
             # Not `reader.batches`, which may take the last row of a partition for a spreadsheet's totals.
             rows = sheet(cells)
             if _CORRUPT in cells:
                 unparsed = rows.cells[_CORRUPT].is_not_null().arg_true()
                 rows = rows.without(dict.fromkeys(unparsed, "Spark could not parse the line"))
-            batch, causes = reader.convert(rows)
+            done = reader.convert(rows)
+            batch, causes = done.table, done.causes
             if causes or rows.faults:
                 bad = BadRows(skip=True)
                 bad.add(rows, rows.without(causes).faults)

@@ -1,240 +1,184 @@
-"""Finding columns under their usual names, and the header among a file's first rows."""
+"""The user's choices of columns, and the columns that the vocabulary gives for the other roles."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, get_args
+
+import polars as pl
 
 from nludiv.base.errors import InputError, check_choice
-from nludiv.base.messages import Option, Part, Place, some_of
+from nludiv.base.messages import Option, Part, some_of
 from nludiv.tables import paths
-from nludiv.tables.paths import plain
-from nludiv.tables.sheet import MOST_COLUMNS, Sheet
+from nludiv.tables.authorship import is_test_set
+from nludiv.tables.sheet import Sheet
+from nludiv.tables.vocabulary import LABEL_ROLES, ROLES, WORD_ROLES, Rank, Side, Subject, meanings, plain
 
-HEAD = 50
-"""The header is looked for among this many rows that are not empty."""
+Purpose = Literal["log", "tests", "predictions", "exclusions", "turns", "copy"]
+"""What a source is read as. A copy is a table that is only written again, with its columns as they are."""
 
-Borrowing = Literal["always", "unless named"] | None
-"""How to treat column choices that the user made for another file, such as the log's when reading kept tests.
+Fits = Mapping[str, Callable[[pl.Series], bool]]
+"""For some roles, whether a column with a weak name has the right cells."""
 
-They apply only to a sheet that has all the chosen columns. With "unless named", they also yield to a column
-that has the role's own name, as in a test set that nludiv wrote.
-"""
+EVERY_ROLE = frozenset({*ROLES["utterances"], *ROLES["dialogues"]})
+_ALWAYS_UTF8 = (".json", ".jsonl", ".ndjson", ".yml", ".yaml", ".conll")
+"""nludiv writes these with no byte-order mark, and no spreadsheet saves them in a code page."""
 
 
+@dataclass(frozen=True)
 class Columns:
-    """The roles that a reader looks for, each with its usual names, and the user's own choices.
+    """What a source is read for, and the columns that the user chose."""
 
-    Names match in any case, with or without spaces and underscores. A column named after the role itself
-    beats the other usual names. A choice is a name, a path, a position from 1, or "" for no column at all.
-    """
+    purpose: Purpose = "copy"
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    """For some roles: a name, a path, a position from 1, or "" for no column at all."""
+    option: str = "columns"
+    """The argument that gave the choices, for messages."""
+    optional: frozenset[str] = frozenset()
+    """The roles whose choice may be meant for another source of the command. It holds where it fits."""
+    is_borrowed: bool = False
+    """Whether the options were given for a log, and not for this source, as with kept tests."""
 
-    WORDS = frozenset({"text", "annotated", "tokens", "user", "system", "messages"})
-    """The roles that hold what was said."""
-    LABELS = frozenset({"intent", "domain", "action"})
+    @classmethod
+    def of(
+        cls, purpose: Purpose, given: Mapping[str, str | int] | None, option: str = "columns"
+    ) -> "Columns":
+        """From the user's argument. A log of requests may be one of dialogues, so it has their roles too."""
+        chosen = {role.lower(): "" if name is None else str(name) for role, name in (given or {}).items()}
+        known = ROLES["dialogues"] if purpose == "turns" else ROLES["utterances"] | ROLES["dialogues"]
+        for role in chosen:
+            check_choice("column role", role, known)
+        return cls(purpose, chosen, option)
 
-    def __init__(
-        self,
-        usual: Mapping[str, Sequence[str]],
-        chosen: Mapping[str, str | int] | None = None,
-        borrowed: Borrowing = None,
-        option: str = "columns",
-    ) -> None:
-        """`option` is the argument that gave the choices, for messages."""
-        self._borrowed, self.option = borrowed, option
-        self._chosen = {
-            role.lower(): "" if name is None else str(name) for role, name in (chosen or {}).items()
-        }
-        for role in self._chosen:
-            check_choice("column role", role, usual)
-        self._usual = {role: {plain(name) for name in (role, *names)} for role, names in usual.items()}
-        self._roles = {name: role for role, names in self._usual.items() for name in names}
-        self._roles |= {plain(role): role for role in usual}
-        self.paths = {role: name for role, name in self._chosen.items() if len(paths.starts(name)) > 1}
-        """The choices that may be paths."""
-        starts = (start for path in self.paths.values() for start in paths.starts(path))
-        self._roles = {plain(start): start for start in starts} | self._roles
-        self._roles |= {plain(name): name for name in self._chosen.values() if name and not name.isdecimal()}
-        self._longest = 2 * max(map(len, [*self._roles, *self._chosen.values()]), default=0) + 10
-        self._places = {int(name) - 1: role for role, name in self._chosen.items() if name.isdecimal()}
+    def lent(self, purpose: Purpose) -> "Columns":
+        """A log's choices, for a source that may be laid out like it."""
+        return replace(self, purpose=purpose, optional=EVERY_ROLE, is_borrowed=True)
 
     @property
-    def is_borrowed(self) -> bool:
-        """Whether the choices were made for another file."""
-        return self._borrowed is not None
+    def subject(self) -> Subject:
+        return "dialogues" if self.purpose == "turns" else "utterances"
 
     def takes_encoding(self, suffix: str) -> bool:
         """Whether the option `encoding` is for a file."""
-        return not self.is_borrowed
+        has_company = self.purpose in ("tests", "predictions")
+        return not self.is_borrowed and not (has_company and suffix in _ALWAYS_UTF8)
 
-    @property
-    def has_positions(self) -> bool:
-        """Whether any column is chosen by its position."""
-        return bool(self._places)
+    @cached_property
+    def _own(self) -> dict[str, str]:
+        """The choices for the roles of this subject."""
+        return {role: name for role, name in self.chosen.items() if role in (*ROLES[self.subject], "weight")}
 
-    def is_open(self, role: str) -> bool:
-        """Whether a word is the name of a role that the user has not settled."""
-        return role.lower() in self._usual.keys() - self._chosen.keys()
+    @cached_property
+    def paths(self) -> dict[str, str]:
+        """The choices that may be paths."""
+        return {role: name for role, name in self._own.items() if len(paths.starts(name)) > 1}
+
+    @cached_property
+    def positions(self) -> dict[int, str]:
+        """The role at each position, from 0, that was chosen."""
+        return {int(name) - 1: role for role, name in self.chosen.items() if name.isdecimal()}
+
+    @cached_property
+    def _named(self) -> dict[str, str]:
+        """The role of each chosen name. The column that a path starts in stands for itself."""
+        starts = {plain(start): start for path in self.paths.values() for start in paths.starts(path)}
+        return starts | {plain(name): role for role, name in self.chosen.items() if not name.isdecimal()}
 
     def is_choice(self, name: str) -> bool:
         """Whether the user chose a column, for any role."""
-        return plain(name) in map(plain, self._chosen.values())
+        return plain(name) in map(plain, self.chosen.values())
 
     def role_of(self, name: str) -> str | None:
-        """What a column's name stands for, if it is a known one."""
-        return self._roles.get(plain(name)) if len(name) <= self._longest else None
+        """What a name stands for, if the user chose it or it is a usual one."""
+        if not 0 < len(name) <= 2 * max(map(len, self.chosen.values()), default=0) + 60:
+            return None
+        usual = (meaning.role for meaning in meanings(name, self.subject) if meaning.rank < Rank.WEAK)
+        return self._named.get(plain(name)) or next(usual, None)
 
     def is_named(self, name: str, role: str) -> bool:
-        """Whether a column would be taken for a role."""
-        if choice := self._chosen.get(role):
-            return plain(name) == plain(choice)
-        return role not in self._chosen and plain(name) in self._usual.get(role, ())
-
-    def spanned(self, names: Sequence[str]) -> int | None:
-        """The position of the text if there is a column of slots, whose spans count its leading spaces."""
-        places = {
-            role: at
-            for at, name in enumerate(names)
-            for role in ("text", "slots")
-            if self.is_named(name, role)
-        }
-        places |= {role: at for at, role in self._places.items() if at >= 0}
-        return places.get("text") if "slots" in places else None
-
-    def is_chosen(self, role: str) -> bool:
-        """Whether the user settled a role."""
-        return role in self._chosen
-
-    def header(self, rows: Sequence[Sequence[str]]) -> tuple[int, int] | None:
-        """How many roles the header names, and which of a file's first rows it is."""
-        widths = [sum(map(bool, row)) for row in rows]
-        best = None
-        for at, row in enumerate(rows):
-            roles = {place: role for place, name in enumerate(row) if name and (role := self.role_of(name))}
-            known = len(set(roles.values()))
-            if known == 1 and any(self._places.get(place, role) != role for place, role in roles.items()):
-                continue
-            # One known name could be data, unless all that is above it looks like a title.
-            under_title = max(widths[:at], default=0) < widths[at] or (at <= 2 and max(widths[at:]) == 1)
-            if (known > 1 or (known and under_title)) and (best is None or known > best[0]):
-                best = (known, at)
-        return best
-
-    def choices(self, sheet: Sheet) -> Mapping[str, str]:
-        """The user's choices that hold for a sheet."""
-        if not self._borrowed:
-            return self._chosen
-        there, wanted = (set(map(plain, names)) for names in (sheet.cells.columns, self._chosen.values()))
-        is_named = self._borrowed == "unless named" and (there - wanted) & set(map(plain, self._chosen))
-        return self._chosen if wanted - {""} <= there and not is_named else {}
+        """Whether a column's name would give it a role."""
+        return self.role_of(name) == role and (role not in self.chosen or self.is_choice(name))
 
     def holds_words(self, name: str) -> bool:
         """Whether a column would be taken for what the user said."""
-        roles = ("text", "annotated", "tokens", "user", "messages")
-        return any(self.is_named(name, role) or self.role_of(name) == role for role in roles)
+        return self.role_of(name) in WORD_ROLES - {"system"}
 
-    def find(self, sheet: Sheet) -> dict[str, str]:
-        """The column that plays each role, for the roles that the sheet has."""
-        names = sheet.cells.columns
+    def choices(self, sheet: Sheet) -> dict[str, str]:
+        """The column, or "" for none, of each choice that holds for a sheet."""
+        names, found = sheet.cells.columns, {}
+        is_ours = bool(self.optional and self._own) and is_test_set(sheet)
+        if self.is_borrowed:
+            # They hold for a table that is laid out like the log, unless it has a role's own name too.
+            there, wanted = ({*map(plain, some)} - {""} for some in (names, self._own.values()))
+            if is_ours or wanted - there or (there - wanted) & {*map(plain, self._own)}:
+                return {}
+        for role, choice in self._own.items():
+            matches = (
+                [choice] if choice in names else [name for name in names if plain(name) == plain(choice)]
+            )
+            if len(matches) == 1:
+                found[role] = matches[0]
+            elif is_ours and role in self.optional and role != "review":
+                # A position, or "no column", would fit any table, so it was meant for the other source.
+                continue
+            elif not choice:
+                found[role] = ""
+            elif choice.isdecimal() and 1 <= int(choice) <= len(names):
+                found[role] = names[int(choice) - 1]
+            elif role not in self.optional:
+                raise self.error(sheet, f"no column is named {choice!r}", role)
+        return found
+
+    def find(
+        self,
+        sheet: Sheet,
+        fits: Fits | None = None,
+        sides: Mapping[str, Sequence[Side]] | None = None,
+        without: Collection[str] = (),
+    ) -> dict[str, str]:
+        """The column that plays each role: the user's choice, or else the one with the surest name.
+
+        `sides` says for some roles whose labels are wanted, the most wanted first. Others take plain names.
+        """
         chosen = self.choices(sheet)
-        found = {role: self._choice(sheet, role, name) for role, name in chosen.items() if name}
-        for role in (role for role in self._usual if role not in chosen):
-            usual = [
-                name for name in names if plain(name) in self._usual[role] and name not in found.values()
-            ]
-            usual = [name for name in usual if plain(name) == plain(role)] or usual
-            if len(usual) > 1:
-                raise self.error(
-                    sheet, f"{' or '.join(map(repr, usual))} could be the {role}", role, self.option
-                )
-            if usual:
-                found[role] = usual[0]
+        found = {role: name for role, name in chosen.items() if name}
+        offers: dict[str, list[tuple[tuple[bool, int, Rank], str]]] = {}
+        for column in sheet.cells:
+            for role, side, rank in meanings(column.name, self.subject):
+                wanted, fit = (sides or {}).get(role, ["plain"]), (fits or {}).get(role)
+                if side in wanted and (rank < Rank.WEAK or (fit and fit(column))):
+                    offers.setdefault(role, []).append(
+                        ((rank == Rank.WEAK, wanted.index(side), rank), column.name)
+                    )
+        for role in (role for role in ROLES[self.subject] if role in offers and role not in chosen):
+            free = [offer for offer in offers[role] if offer[1] not in (*found.values(), *without)]
+            best = [name for order, name in free if order == min(free)[0]]
+            # Of several weak names or confidences, none is so sure to matter that it should stop the run.
+            if len(best) > 1 and not min(free)[0][0] and role != "confidence":
+                raise self.error(sheet, f"{' or '.join(map(repr, best))} could be the {role}", role)
+            if best:
+                found[role] = min(best, key=lambda name: "conf" not in name.lower())
         return found
 
     def likely_roles(self, sheet: Sheet) -> dict[str, str]:
-        """The role of each column, for a format. Where that is in doubt, it is for the reader to say so."""
+        """The role of each column by its name, for a format. The resolver settles what is in doubt."""
         try:
-            return {name: role for role, name in self.find(sheet).items()}
+            every = dict.fromkeys(LABEL_ROLES, get_args(Side))
+            return {name: role for role, name in self.find(sheet, sides=every).items()}
         except InputError:
             return {name: role for name in sheet.cells.columns if (role := self.role_of(name))}
 
-    def _choice(self, sheet: Sheet, role: str, choice: str) -> str:
-        names = sheet.cells.columns
-        matches = [choice] if choice in names else [name for name in names if plain(name) == plain(choice)]
-        if not matches and choice.isdecimal() and 1 <= int(choice) <= len(names):
-            return names[int(choice) - 1]
-        if len(matches) != 1:
-            raise self.error(sheet, f"no column is named {choice!r}", role, self.option)
-        return matches[0]
-
-    @staticmethod
-    def error(sheet: Sheet, problem: str, role: str, option: str = "columns") -> InputError:
+    def error(self, sheet: Sheet, problem: str, role: str) -> InputError:
         """An error that lists the columns that are there, and the paths in those that hold JSON."""
         there = some_of([repr(name[:60]) for name in sheet.cells.columns], 40)
+        if self.is_borrowed:
+            # The option would have to suit the log too.
+            return InputError(sheet.where(), f": {problem}; of {there}, rename one to {role!r}")
         if inner := paths.every(sheet.cells):
             there += f". The paths in them are {some_of([path[:100] for path in inner], 40)}"
-        advice = Option("weight", "NAME") if role == "weight" else Option(option, {role: "NAME"})
+        advice = Option("weight", "NAME") if role == "weight" else Option(self.option, {role: "NAME"})
         parts: list[Part] = [f": {problem}. Its columns are {there}. Name one with ", advice]
         # Column names seldom have several words, so these may be the first row of data.
         if any(name.count(" ") and name.islower() for name in sheet.cells.columns) and role != "weight":
-            parts += [" or, if that is no header, by position as in ", Option(option, {role: 1})]
+            parts += [" or, if that is no header, by position as in ", Option(self.option, {role: 1})]
         return InputError(sheet.where(), *parts)
-
-    def names(
-        self,
-        file: str,
-        rows: Sequence[Sequence[str]],
-        header: int | None,
-        has_header: bool | None,
-        recurs: Callable[[int, str], bool],
-    ) -> tuple[list[str], int]:
-        """The column names of a file, and how many of its first rows come before the data.
-
-        `has_header` is the user's word on it. `recurs` tells whether a column has a cell more than once.
-        """
-        if any(any(row[MOST_COLUMNS:]) for row in rows[: (header or 0) + 1]):
-            raise InputError(Place(file), f": has more than {MOST_COLUMNS:,} columns")
-        if self._borrowed and header is not None:
-            has_header = True
-        if self._places and header is None and has_header is None and _may_be_header(rows, recurs):
-            raise InputError(
-                Place(file),
-                f": the first row, {', '.join(rows[0])[:80]!r}, may be a header; say which with ",
-                *(Option("header", True), " or ", Option("header", False)),
-            )
-        if self._places and not (header is not None if has_header is None else has_header):
-            return [str(at + 1) for at in range(min(MOST_COLUMNS, max(map(len, rows))))], 0
-        return distinct(rows[header or 0][:MOST_COLUMNS]), (header or 0) + 1
-
-
-def _may_be_header(rows: Sequence[Sequence[str]], recurs: Callable[[int, str], bool]) -> bool:
-    """Whether a first row is made of names that come nowhere else, and stands out in some column."""
-    first = [cell for cell in rows[0] if cell]
-    if len(set(first)) < len(first) or not all(
-        re.fullmatch(r"[^\W\d][\w.#-]*( [\w.#-]+){0,2}", cell) for cell in first
-    ):
-        return False
-    marks: list[Callable[[str], object]] = [
-        lambda cell: cell[0].isupper(),
-        lambda cell: " " not in cell,
-        lambda cell: not cell[0].isdigit(),
-    ]
-    stands_out = False
-    for at, cell in enumerate(rows[0]):
-        below = [row[at] for row in rows[1:] if row[at:] and row[at]]
-        if cell and recurs(at, cell):
-            return False
-        if cell and below:
-            are_labels = len(set(below)) < len(below)
-            stands_out |= are_labels or any(mark(cell) and not any(map(mark, below)) for mark in marks)
-    return stands_out
-
-
-def distinct(header: Iterable[str]) -> list[str]:
-    """A name for each column, where some have none or the same one."""
-    names: dict[str, None] = {}
-    for at, name in enumerate(header):
-        name = name or f"column_{at + 1}"
-        while name in names:
-            name += "_"
-        names[name] = None
-    return list(names)

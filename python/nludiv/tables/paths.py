@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,9 @@ import polars as pl
 from nludiv import _core
 from nludiv.base import runtime
 from nludiv.tables import cells
+from nludiv.tables.vocabulary import plain
 
-_MARKS = re.compile(r"[\W_]+")
 _SAMPLE, _DEEPEST = 20, 8
-
-
-@lru_cache(4096)
-def plain(name: str) -> str:
-    """A name without what people spell in different ways: case, spaces and punctuation."""
-    return _MARKS.sub("", name.casefold()) or name
 
 
 def starts(path: str) -> list[str]:

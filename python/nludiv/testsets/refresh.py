@@ -12,11 +12,13 @@ from nludiv.base.messages import some_of
 from nludiv.formats.sources import Source, paths
 from nludiv.masking import Masking
 from nludiv.tables import guard
+from nludiv.tables.columns import Columns
 from nludiv.tables.options import Reading
 from nludiv.testsets import states
-from nludiv.testsets.reading import TestSetReader
+from nludiv.testsets.reading import read_tests
 from nludiv.utterances.candidates import ids, keys_of, with_identity
-from nludiv.utterances.reading import SCHEMA, UtteranceReader
+from nludiv.utterances.reading import UtteranceReader
+from nludiv.utterances.schema import SCHEMA
 
 LOGGED = ["key", "count", "domain", "intent"]
 
@@ -43,14 +45,8 @@ class Refresh:
         cls, keep: Source | None, exclude: Source | None, reading: Reading, masking: Masking
     ) -> "Refresh":
         """The log's columns hold for a file that is laid out like it. No kept test is ever skipped."""
-        # A worksheet that one of these files lacks is ignored.
-        like_log = Reading(columns=reading.get("columns"), skip_bad=reading.get("skip_bad", False))
-        like_log |= {
-            "sheet": reading.get("sheet"),
-            "header": reading.get("header"),
-            "encoding": reading.get("encoding"),
-        }
-        batches = UtteranceReader(like_log, borrowed="unless named").batches(
+        columns = Columns.of("log", reading.get("columns"))
+        batches = UtteranceReader(columns.lent("exclusions"), reading).batches(
             [] if exclude is None else exclude
         )
         excluded = pl.concat(
@@ -58,7 +54,7 @@ class Refresh:
         ).drop_nulls()
         keep = [] if keep is None else keep
         origin = guard.Kept.of(paths(keep))
-        table = TestSetReader({**like_log, "skip_bad": None}, borrowed="unless named").tests(keep)
+        table = read_tests(keep, UtteranceReader(columns.lent("tests"), reading | Reading(skip_bad=None)))
         kept = with_identity(table.select(*SCHEMA)).with_columns(pl.col("key").fill_null(0))
         given = table["id"].fill_null(ids(kept["key"])) if "id" in table.columns else ids(kept["key"])
         review = states.of(table)

@@ -11,7 +11,8 @@ from nludiv.formats import sources
 from nludiv.formats.file import File
 from nludiv.tables import files, guard, receipts
 from nludiv.testsets import states
-from nludiv.utterances.reading import SCHEMA, UtteranceReader, stack
+from nludiv.utterances.reading import UtteranceReader
+from nludiv.utterances.schema import SCHEMA, stack
 
 
 def claim(name: files.PathLike, kept: guard.Kept, force: bool) -> None:
@@ -41,16 +42,14 @@ def are_fresh(tests: pl.DataFrame) -> bool:
 def _beside_tests(path: Path) -> str | None:
     """What a file holds that would be lost if its tests were written back to it."""
     file = File(path)
-    format = sources.format_of(file, "utterances")
+    format = sources.format_of(file)
     if more := format.beside_tests(file):
         return more
     reader = UtteranceReader()
     # A file that needs the user's options to be read is left to the run itself.
     with suppress(InputError):
-        sheets = [
-            sheet for sheet in sources.sheets(path, reader.columns, {}, "utterances") if len(sheet.lines)
-        ]
-        tests = stack([pl.DataFrame(schema=SCHEMA), *(reader.convert(sheet)[0] for sheet in sheets)])
+        sheets = [sheet for sheet in sources.sheets(path, reader.columns, {}) if len(sheet.lines)]
+        tests = stack([pl.DataFrame(schema=SCHEMA), *(reader.convert(sheet).table for sheet in sheets)])
         if (tests["text"] == "").any():
             return "rows with no text, such as notes"
         limits = sources.format_to_write(path, None, "utterances").limits

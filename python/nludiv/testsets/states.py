@@ -12,7 +12,7 @@ from nludiv.base.errors import InputError
 from nludiv.base.messages import Part
 from nludiv.tables import cells
 from nludiv.testsets.labels import respelled
-from nludiv.utterances.reading import free_name
+from nludiv.utterances.schema import free_name
 
 TO_CHECK, OK, CORRECTED, REJECTED = "to check", "ok", "corrected", "rejected"
 CHECKED = (OK, CORRECTED)

@@ -20,7 +20,8 @@ from nludiv.sampling import design
 from nludiv.tables import cells, files, guard
 from nludiv.tables.columns import Columns
 from nludiv.testsets import saving, sheets, states
-from nludiv.utterances.reading import SCHEMA, USUAL_NAMES, UtteranceReader, stack
+from nludiv.utterances.reading import UtteranceReader
+from nludiv.utterances.schema import SCHEMA, stack
 
 FOR_PEOPLE = tuple(suffix for format in FORMATS if format.is_for_people for suffix in format.suffixes)
 
@@ -67,11 +68,9 @@ def _write_within(
         """The rows that read back differently. Where even their number differs, halving finds them."""
         reader = UtteranceReader()
         file = File(Path(f"tests{suffix}"), reader.columns, content=content)
-        parts = sources.read(file, sources.format_of(file, "utterances"))
-        tables = (
-            platforms.unnested(sheet, reader.columns, "utterances") for sheet in parts if sheet.cells.width
-        )
-        back = stack([pl.DataFrame(schema=SCHEMA), *(reader.convert(sheet)[0] for sheet in tables)])
+        parts = sources.read(file, sources.format_of(file))
+        tables = (platforms.unnested(sheet, reader.columns) for sheet in parts if sheet.cells.width)
+        back = stack([pl.DataFrame(schema=SCHEMA), *(reader.convert(sheet).table for sheet in tables)])
         if back.height == part.height:
             before, after = (_held(table, limits) for table in (part, back))
             return set(after.ne_missing(before).arg_true())
@@ -106,7 +105,7 @@ def _write_sheet(write: Writer, tests: pl.DataFrame, file: BinaryIO) -> None:
     is_exact &= back["intent"].is_null() & back["roles"].is_null()
     sheet = tests.with_columns(slots=markup.set(~is_exact, None)).rename({"slots": "annotated"})
     # Without a column `slots`, one of the user's such as `tags` would be read back in its place.
-    if not is_exact.all() or any(Columns(USUAL_NAMES).is_named(name, "slots") for name in sheet.columns):
+    if not is_exact.all() or any(Columns().is_named(name, "slots") for name in sheet.columns):
         spelled = cells.as_text(tests["slots"]).set(is_exact, None)
         sheet.insert_column(sheet.columns.index("annotated") + 1, spelled)
     write(sheet, file)

@@ -1,6 +1,5 @@
 """The cells that hold an utterance and its labels. The Rust core parses each syntax of slots."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -105,48 +104,3 @@ def nested(column: pl.Series, sheet: Sheet) -> pl.Series:
     if not sheet.kinds.get(column.name, 0) & NESTED:
         return pl.Series(dtype=pl.UInt32)
     return (column.str.contains(r"^[\[{]") & column.str.json_path_match("$").is_not_null()).arg_true()
-
-
-def holds_spans(column: pl.Series) -> bool:
-    """Whether a column of labels is doccano's for sequences, which has `[start, end, name]` in a list."""
-    if column.dtype != pl.String and not column.dtype.is_nested():
-        return False
-    head = cells.as_text(column.head(1000))
-    return bool(
-        head.str.contains(r"""^\[\s*([\[(]\s*"?\d+"?\s*,\s*"?\d+"?\s*,|\{.*["']start(_offset)?["'])""").any()
-    )
-
-
-def labels(column: pl.Series) -> tuple[pl.Series, list[int]]:
-    """Labels as text, and the rows that hold a list or an object with no label in it.
-
-    An object, as in Rasa's predictions, stands for its `name`. A list stands for its labels with `+` between.
-    """
-    text = cells.trimmed(column)
-    is_nested = text.str.starts_with("{") | text.str.starts_with("[")
-    if not is_nested.any():
-        return text, []
-    distinct = text.filter(is_nested).unique()
-    found = dict(zip(distinct, map(_label, cells.as_json(distinct), distinct), strict=True))
-    text = text.replace(found)
-    return text.replace("", None), (text.is_null() & is_nested).arg_true().to_list()
-
-
-def _label(cell: str, given: str) -> str | None:
-    """An empty string is no label, and None a value that cannot be one."""
-    try:
-        value = json.loads(cell)
-    except (ValueError, RecursionError):
-        return given
-    items = value if isinstance(value, list) else [value]
-    if len(items) > 1 and any(isinstance(item, dict) for item in items):
-        # A ranking, with the best first.
-        items = items[:1]
-    keys = ("name", "displayName", "intent", "label")
-    names = [
-        next((item[key] for key in keys if key in item), item or None) if isinstance(item, dict) else item
-        for item in items
-    ]
-    if any(isinstance(name, list | dict) for name in names):
-        return None
-    return "+".join(sorted({str(name).strip() for name in names if name is not None}))

@@ -13,7 +13,8 @@ from nludiv.base import runtime
 from nludiv.formats.sources import Source
 from nludiv.masking import Masking
 from nludiv.utterances.others import ORIGIN, FetchOthers, others_of
-from nludiv.utterances.reading import SCHEMA, WEIGHT, UtteranceReader, empty_error
+from nludiv.utterances.reading import UtteranceReader, empty_error
+from nludiv.utterances.schema import SCHEMA, WEIGHT
 
 PATTERN = ["domain", "intent", "frame"]
 NO_WORDS = "rows left out because their text is empty or has no words"

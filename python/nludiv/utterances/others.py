@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from nludiv.utterances.reading import HANDLE, stack
+from nludiv.tables.batching import HANDLE
+from nludiv.utterances.schema import stack
 
 ORIGIN = "__origin__"
 """A hash that is the same for rows with equal text and labels."""

@@ -1,73 +1,23 @@
 """The table of utterances: its columns, their usual names, and the user's columns beside them."""
 
-import re
 from collections.abc import Collection, Sequence
 
 import polars as pl
 
 from nludiv.tables import cells
-from nludiv.tables.columns import Columns
+from nludiv.tables.vocabulary import Rank, meanings
 from nludiv.utterances.annotation import SLOTS
 
 SCHEMA = pl.Schema(
     {"text": pl.String(), "domain": pl.String(), "intent": pl.String(), "slots": SLOTS, "count": pl.Int64()}
 )
 
-USUAL_NAMES: dict[str, Sequence[str]] = {
-    "text": [
-        *("utterance", "utt", "sentence", "query", "request", "phrase", "question", "message", "input"),
-        *("example", "transcript", "transcription", "raw_text", "user_text", "user_input"),
-        *("user_utterance", "user_query", "seq_in", "answer_from_anno"),
-    ],
-    "annotated": [
-        *("annotation", "annotated_text", "annotated_utterance", "annot_utt", "sentence_annotation"),
-        *("answer_annotation", "semantic_parse", "parse", "tree"),
-    ],
-    "tokens": ["words"],
-    "slots": [
-        *("entities", "spans", "tags", "bio", "iob", "bio_tags", "iob_tags", "ner_tags", "slot_tags"),
-        *("slot_labels", "labels", "seq_out"),
-    ],
-    "domain": ["scenario", "skill"],
-    "intent": [
-        *("intent_name", "intent_label", "label", "class", "category", "gold_intent", "expected_intent"),
-        "cats",
-    ],
-    "action": [],
-    "count": ["frequency", "freq", "occurrences", "hits", "volume", "traffic"],
-    "id": ["slurp_id", "answerid", "utterance_id", "test_id"],
-    "source_id": [],
-}
+LABELS = ["text", "domain", "intent", "slots"]
+"""The columns that say what an utterance is."""
 
 WEIGHT = "__weight__"
-
-_PREDICTED = Columns(
-    {
-        "intent": [
-            *(
-                f"{whose}_{what}"
-                for whose in ("predicted", "pred", "model", "top", "nlu", "detected", "recognized", "matched")
-                for what in ("intent", "intent_name", "label")
-            ),
-            *("prediction", "predicted", "pred", "y_pred", "intent_pred", "intent_prediction"),
-        ]
-    }
-)
-_TRUE = re.compile("true|truth|gold|expected|actual|correct|human|manual", re.IGNORECASE)
-
-_RESERVED = Columns(
-    {
-        role: names if role in ("annotated", "tokens") else ()
-        for role, names in USUAL_NAMES.items()
-        if role != "action"
-    }
-)
-
-
-def predicted_intents(names: Sequence[str]) -> str | None:
-    """The one column that has a model's intents by its name, unless another may have the true ones."""
-    found = [name for name in names if _PREDICTED.role_of(name)]
-    return found[0] if len(found) == 1 and not any(map(_TRUE.search, names)) else None
+CONFIDENCE = "__confidence__"
+"""The column of each row's confidence. As a reader's `weight`, it asks for the log's confidences."""
 
 
 def of_texts(texts: pl.Series) -> pl.DataFrame:
@@ -85,9 +35,17 @@ def free_name(name: str, taken: Collection[str]) -> str:
     return name
 
 
+def _is_reserved(name: str) -> bool:
+    return any(
+        (role in (*SCHEMA, "id", "source_id") and rank == Rank.OWN)
+        or (role in ("annotated", "tokens") and side == "plain")
+        for role, side, rank in meanings(name, "utterances")
+    )
+
+
 def _own_name(name: str, taken: Collection[str]) -> str:
     """The same, and one that would not be taken for nludiv's own when the table is read back."""
-    while name in taken or _RESERVED.role_of(name):
+    while name in taken or _is_reserved(name):
         name = f"source_{name}"
     return name
 

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from nludiv.tables import cells
+from nludiv.tables.batching import HANDLE
 from nludiv.utterances.candidates import with_identity
 from nludiv.utterances.others import ORIGIN, FetchOthers, others_of
-from nludiv.utterances.reading import HANDLE, SCHEMA, WEIGHT, stack
+from nludiv.utterances.schema import SCHEMA, WEIGHT, stack
 
 Mask = Callable[[pl.Series], pl.Series]
 

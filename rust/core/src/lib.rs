@@ -11,6 +11,7 @@ pub mod engagement;
 mod error;
 pub mod fasttext;
 pub mod interner;
+pub mod labels;
 pub mod masking;
 pub mod pairwise;
 pub mod risk;

@@ -46,4 +46,4 @@ class Conll(TextEditor):
 
     def _read(self, sentence: str) -> dict[str, Any]:
         (sheet,) = sources.read(File(self._path, content=sentence.encode()), conll.FORMAT)
-        return UtteranceReader().convert(sheet)[0].row(0, named=True)
+        return UtteranceReader().convert(sheet).table.row(0, named=True)

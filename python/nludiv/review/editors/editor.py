@@ -14,7 +14,7 @@ from nludiv.base.errors import InputError
 from nludiv.formats.file import File
 from nludiv.formats.format import Format
 from nludiv.tables.sheet import Sheet
-from nludiv.utterances.reading import SCHEMA
+from nludiv.utterances.schema import SCHEMA
 
 Cells = Mapping[str, str | list[dict[str, Any]] | None]
 """New values by column: text, a list of slots, or None for an empty cell. A new name adds a column."""

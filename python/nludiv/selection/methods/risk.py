@@ -25,7 +25,7 @@ class Risk(Method):
 
     @property
     def weight_column(self) -> str:
-        from nludiv.utterances.confidence import CONFIDENCE
+        from nludiv.utterances.schema import CONFIDENCE
 
         return CONFIDENCE
 

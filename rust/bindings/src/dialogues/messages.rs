@@ -1,11 +1,11 @@
 //! Cells that hold messages.
 
 use arrow_array::types::{UInt32Type, UInt64Type};
-use nludiv_core::dialogues::json::{self, Json};
 use nludiv_core::dialogues::messages::Speaker;
 use nludiv_core::dialogues::records::Input;
 use nludiv_core::dialogues::turns::{Turn, identities};
 use nludiv_core::dialogues::{calls, records};
+use nludiv_core::labels::{Label, read as read_label};
 use pyo3::prelude::*;
 
 use super::{Faults, flags, numbers, parse_rows, texts, texts_of};
@@ -109,32 +109,29 @@ pub fn contents(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
     })
 }
 
-/// The `intent` and the `slots` (as JSON) of the calls in each cell of the String column `output`.
+/// What each cell of the String column `cell` says as a label. `formats/labels.py` names the columns.
 #[pyfunction]
-pub fn interpret(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
-    let slot = |(name, value): (String, String)| {
-        json::object([("name".into(), Json::Str(name.into())), ("value".into(), Json::Str(value.into()))])
-    };
+pub fn labels(py: Python<'_>, table: Table, holds_calls: bool, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {
-        let output = texts_of(&table, "output");
+        let cell = texts_of(&table, "cell");
         parse_rows(
             table.height(),
             control,
             |row, found| {
-                found.push(output(row).and_then(records::first_calls).map(|calls| {
-                    let (intent, slots) = calls::interpretation(&calls);
-                    (
-                        intent,
-                        json::spelled(&Json::Array(slots.into_iter().map(slot).collect::<Vec<_>>().into())),
-                    )
-                }));
+                found.push(
+                    cell(row).map_or_else(|| Ok(Label::default()), |cell| read_label(cell, holds_calls)),
+                );
                 Ok(())
             },
             |found| {
-                let intents = texts(found, |found| found.as_ref().map(|(intent, _)| intent));
+                let part =
+                    |of: fn(&Label) -> &Option<String>| texts(found, |read| of(read.as_ref().ok()?).as_ref());
                 chunk([
-                    ("intent", intents),
-                    ("slots", texts(found, |found| found.as_ref().map(|(_, slots)| slots))),
+                    ("name", part(|label| &label.name)),
+                    ("full_name", part(|label| &label.full_name)),
+                    ("confidence", part(|label| &label.confidence)),
+                    ("slots", part(|label| &label.slots)),
+                    ("fault", texts(found, |read| read.as_ref().err())),
                 ])
             },
         )

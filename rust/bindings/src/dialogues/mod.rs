@@ -17,7 +17,7 @@ mod traces;
 #[pymodule(submodule)]
 pub mod dialogues {
     #[pymodule_export]
-    use super::messages::{contents, conversations, interpret, speaker};
+    use super::messages::{contents, conversations, labels, speaker};
     #[pymodule_export]
     use super::rows::{order, padded_rows};
     #[pymodule_export]

@@ -25,6 +25,15 @@ pub fn inside(text: &str) -> Option<Json<'_>> {
     }
 }
 
+/// Why a text that [`opens_like_objects`], but has nothing [`inside`], is not read.
+pub const CUT: &str = "holds JSON that is cut short or damaged";
+
+/// Whether a text starts as an object or a list of objects does, in JSON or in Python's spelling.
+pub fn opens_like_objects(text: &str) -> bool {
+    let opened = text.trim_start_matches(['[', ' ', '\n']).strip_prefix('{');
+    opened.is_some_and(|rest| rest.trim_start().starts_with(['"', '\'']))
+}
+
 /// The parser refuses a whole number that needs more than 64 bits, as some ids do.
 fn with_long_numbers_quoted(text: &str) -> Vec<u8> {
     let is_numeric = |byte: &u8| b"0123456789+-.eE".contains(byte);

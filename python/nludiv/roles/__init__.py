@@ -1,0 +1,1 @@
+"""What each column of a sheet means. `resolver.resolve` decides that, once, for every command."""

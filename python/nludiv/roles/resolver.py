@@ -1,0 +1,34 @@
+"""The one place that decides what a sheet's columns mean."""
+
+from dataclasses import replace
+
+from nludiv.base.errors import InputError
+from nludiv.roles import dialogues, utterances
+from nludiv.roles.plan import KnownTests, ReadingPlan
+from nludiv.tables.columns import Columns
+from nludiv.tables.sheet import Sheet
+
+
+def resolve(sheet: Sheet, columns: Columns, tests: KnownTests | None = None) -> ReadingPlan:
+    """The plan for a sheet, from its names, the user's choices and the purpose that it is read for.
+
+    Every purpose sees the same roles. They differ only in which labels they take from a table that has both
+    the true and the predicted ones. For predictions, `tests` says what the tests show about them.
+    """
+    if columns.purpose == "turns":
+        return dialogues.plan(sheet, columns)
+    tests = tests or KnownTests()
+    # A table of tests may have come from dialogues and kept their columns.
+    is_table = columns.purpose in ("tests", "copy") or tests.truth is not None
+    as_turns = replace(columns, purpose="turns")
+    if not is_table and dialogues.are_in(sheet, as_turns, utterances.has_text(sheet, columns)):
+        return ReadingPlan("dialogues")
+    plan = utterances.plan(sheet, columns, tests)
+    keys = ("id", "source_id") if columns.purpose == "predictions" else ()
+    if plan.text_from or plan.roles.keys() & {"text", "annotated", "tokens", *keys}:
+        return plan
+    if columns.purpose == "tests" and dialogues.are_in(sheet, as_turns, has_text=False):
+        raise InputError(
+            sheet.where(), ": a log of dialogues is no test set; pick tests from it with select or sample"
+        )
+    raise columns.error(sheet, "no column holds the text", "text")
