@@ -197,7 +197,7 @@ CHAT = [
         "role": "user",
         "content": [{"type": "image_url", "image_url": {}}, {"type": "text", "text": "what is this"}],
     },
-    {"role": "assistant", "content": None, "tool_calls": [{"function": {"arguments": "{"}}]},
+    {"role": "assistant", "content": None, "tool_calls": []},
     {"role": "tool", "content": "fern"},
     {"role": "assistant", "content": "A fern."},
     {"role": "user", "content": "poison it"},
@@ -228,7 +228,7 @@ def test_chats_keep_their_ids_and_columns_and_name_a_bad_line(file):
         [{"id": "x", "version": 2, "messages": CHAT}, {"id": "y", "messages": [{"role": "wizard"}]}],
         "log.jsonl",
     )
-    with pytest.raises(InputError, match=r"log\.jsonl:2: unknown speaker 'wizard'"):
+    with pytest.raises(InputError, match=r"log\.jsonl:2: .*unknown speaker 'wizard'"):
         read_dialogues(path)
     assert read_dialogues(path, skip_bad=True).select("dialogue_id", "version").rows() == [("x", 2)] * 2
 

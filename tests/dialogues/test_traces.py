@@ -180,7 +180,10 @@ def found(source):
 def test_one_request_is_one_turn(file, content, name):
     log = load(path := file(content, name))
     assert found(path) == EXPECTED
-    assert (log.turns["dialogue_id"].to_list(), log.left_out) == (["s", "s"], {"traces with no request": 1})
+    assert (log.turns["dialogue_id"].to_list(), log.left_out) == (
+        ["s", "s"],
+        {"traces with no request that can be read": 1},
+    )
 
 
 def test_parquet_with_typed_times_and_lists(tmp_path):

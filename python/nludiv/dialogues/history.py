@@ -42,7 +42,9 @@ def only(rows: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
 
 def linked(rows: pl.DataFrame) -> pl.DataFrame:
     """Rows in which a call that names no dialogue has the id of the first call of its conversation."""
-    calls = rows.select("dialogue_id", "_before", "_after", "_distance", "_is_unlinked", pl.col("^time$"))
+    calls = rows.select(
+        "dialogue_id", "_before", "_distance", "_is_unlinked", pl.col("^(time|_after|_response)$")
+    )
     calls = calls.filter("_is_unlinked", _distance=0).filter(pl.col("dialogue_id").is_unique())
     if not calls["_before"].count():
         return rows
@@ -52,7 +54,8 @@ def linked(rows: pl.DataFrame) -> pl.DataFrame:
         """Conversations may open alike, so the nth call to go on from an opening takes the nth one."""
         return calls.select("index", link=name, rank=pl.int_range(pl.len()).over(name))
 
-    pairs = ranked("_before").join(ranked("_after"), on=["link", "rank"])
+    ends = pl.concat(ranked(name) for name in ("_after", "_response") if name in calls)
+    pairs = ranked("_before").join(ends, on=["link", "rank"])
     first = np.arange(calls.height)
     first[pairs["index"].to_numpy()] = pairs["index_right"].to_numpy()
     for _ in range(calls.height.bit_length()):

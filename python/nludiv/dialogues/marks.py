@@ -127,7 +127,9 @@ def with_calls(turns: pl.DataFrame) -> pl.DataFrame:
     if "intent" in turns:
         return turns
     turns = turns.rename({"slots": "source_slots"}, strict=False)
-    return turns.with_columns(called["intent"], called["slots"])
+    # Nothing says what a model would have called for a request that it never answered.
+    is_answered = pl.col("system").is_not_null() | pl.col("_calls").is_not_null()
+    return turns.with_columns(pl.when(is_answered).then(called["intent"]).alias("intent"), called["slots"])
 
 
 def marked_as_fallback(schema: pl.Schema) -> pl.Expr:

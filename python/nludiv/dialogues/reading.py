@@ -8,9 +8,11 @@ import polars as pl
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError, check_choice
+from nludiv.base.messages import Option
 from nludiv.dialogues import history, rows, shapes
 from nludiv.dialogues.marks import Conventions
 from nludiv.dialogues.turns import Dialogues, assemble
+from nludiv.formats import spans
 from nludiv.formats.sources import Source, sheets
 from nludiv.tables import options, times
 from nludiv.tables.columns import Columns
@@ -21,6 +23,8 @@ from nludiv.tables.summary import ReadSummary
 _FEW_ROWS = 20_000
 _SHAPES = {"_span": "spans", "_identity": "lists of messages", "_event": "Rasa's events"}
 """For the summary, by a column that only that shape of log gives."""
+_IN_SPANS = dict(zip(spans.ROLES, ("session", "user_id", "_user", "_system", "_feedback"), strict=True))
+"""The column that has what the user chose for each role in spans."""
 
 
 class DialogueReader:
@@ -38,6 +42,7 @@ class DialogueReader:
         self.summary = ReadSummary()
         self.conventions = Conventions()
         self.cannot_label: InputError | None = None
+        self._found_in_spans: set[str] = set()
 
     def parts(self, sheets: Iterable[Sheet]) -> Iterator[shapes.LogPart]:
         """The sheets that have cells, each with the roles of its columns."""
@@ -51,6 +56,12 @@ class DialogueReader:
             self.summary.formats |= {
                 shape: None for name, shape in _SHAPES.items() if name in part.sheet.cells
             }
+            if "_span" in part.sheet.cells:
+                self._found_in_spans |= {
+                    role
+                    for role, name in _IN_SPANS.items()
+                    if name in part.sheet.cells and part.sheet.cells[name].count()
+                }
             if not part.roles.keys() & {"user", "text"}:
                 self._lacks(sheet, "what the user said", "user")
             elif not part.has_replies:
@@ -77,6 +88,11 @@ class DialogueReader:
                     parts = _without_repeats(parts)
                     count = sum(part.sheet.cells.height for part in parts)
                     limit = max(2 * count, _FEW_ROWS)
+            for role in _IN_SPANS.keys() - self._found_in_spans if "spans" in self.summary.formats else ():
+                if path := self.columns.chosen.get(role):
+                    raise InputError(
+                        Option(self.columns.option, {role: path}), ": no span has anything there"
+                    )
             order = self.date_order or times.date_order(
                 moments for part in parts if (moments := part.times) is not None
             )

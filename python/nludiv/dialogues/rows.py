@@ -13,9 +13,10 @@ from nludiv.base.messages import Option
 from nludiv.dialogues import marks, statuses
 from nludiv.dialogues.shapes import LogPart
 from nludiv.formats import chats
+from nludiv.formats.labels import labels_in
 from nludiv.formats.messages import ASSISTANT, NOTE, USER
 from nludiv.tables import cells, feedback, times
-from nludiv.tables.sheet import NESTED, BadRows, Cause
+from nludiv.tables.sheet import BadRows, Cause
 
 STATUS = pl.Enum(list(statuses.LETTERS))
 SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
@@ -34,7 +35,7 @@ def common(part: LogPart, date_order: str | None, bad: BadRows) -> pl.DataFrame:
     """The good rows of a part, under the columns of `SCHEMA` that it has and then its other columns."""
     sheet, roles = part.sheet, part.roles
     given = {role: sheet.cells[name] for role, name in roles.items()}
-    made, causes = _of_messages(given) if "text" in given else _of_turns(part, given)
+    made, causes = _of_messages(part, given) if "text" in given else _of_turns(part, given)
 
     def take(name: str, read: tuple[pl.Series, dict[int, str]]) -> None:
         made[name] = read[0]
@@ -75,27 +76,40 @@ def _of_turns(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, pl.
     made: dict[str, pl.Series] = {role: _trimmed(given[role]) for role in ("user", "system") if role in given}
     causes: dict[int, str] = {}
     for role, text in made.items():
-        if part.sheet.kinds.get(text.name, 0) & NESTED or given[role].dtype == pl.Struct:
+        if part.is_nested(role):
             cause = Cause(
                 f"{text.name!r} holds an object, not text; give the path to the text with ",
                 Option("columns", {role: f"{text.name}.KEY"}),
             )
-            causes |= dict.fromkeys(text.str.starts_with('{"').arg_true(), cause)
-    if "system" in made and made["system"].str.starts_with("<").any():
-        replies = made["system"].to_frame("content").with_columns(speaker=pl.lit("Assistant"))
-        made["system"] = chats.contents(replies)["text"]
+            causes |= dict.fromkeys(text.str.contains(cells.OBJECTS).arg_true(), cause)
+    if (
+        "system" in made
+        and part.given is None
+        and (is_tagged := made["system"].str.contains("<", literal=True)).any()
+    ):
+        read, unread = chats.contents(made["system"].set(~is_tagged.fill_null(False), None))
+        made["system"], causes = read["text"].zip_with(is_tagged, made["system"]), unread | causes
+        made |= {"_calls": read["calls"]} if read["calls"].count() else {}
     if "tool_calls" in given:
         made["_calls"] = cells.as_text(given["tool_calls"])
+        if part.given is None:
+            made["_calls"] = cells.trimmed(made["_calls"]).fill_null("[]")
+            faults = labels_in(made["_calls"].alias("tool_calls")).get_column("fault", default=pl.Series())
+            causes |= {
+                row: f"{given['tool_calls'].name!r} {faults[row]}" for row in faults.is_not_null().arg_true()
+            }
     return made, causes
 
 
-def _of_messages(given: dict[str, pl.Series]) -> tuple[dict[str, pl.Series], dict[int, str]]:
+def _of_messages(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, pl.Series], dict[int, str]]:
     """The same where each row is a message, and its `_kind`."""
     made, causes = {}, dict[int, str]()
     if "kind" in given:
         kind, text = given["kind"], given["text"]
     else:
-        read, causes = chats.messages(given["speaker"], given["text"], given.get("tool_calls"))
+        read, causes = chats.messages(
+            given["speaker"], given["text"], part.is_nested("text"), given.get("tool_calls")
+        )
         kind, text = read["kind"], read["text"]
         made["_is_bot"] = (kind == ASSISTANT) & read["has_failed"].is_null()
         made |= {"_calls": read["calls"]} if read["calls"].count() else {}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from nludiv.base import runtime
+from nludiv.base.messages import Option
 from nludiv.dialogues import history, marks
 from nludiv.formats import chats, rasa_events, spans
 from nludiv.formats.messages import ASSISTANT, spread
@@ -12,7 +13,7 @@ from nludiv.roles.dialogues import tells_dialogues_apart
 from nludiv.roles.resolver import resolve
 from nludiv.tables import cells, times
 from nludiv.tables.columns import Columns
-from nludiv.tables.sheet import Sheet
+from nludiv.tables.sheet import NESTED, Cause, Sheet
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class LogPart:
     def has_replies(self) -> bool:
         """Whether the format has a place for what the assistant said."""
         return bool(self.roles.keys() & {"system", "speaker", "kind", "tool_calls"})
+
+    def is_nested(self, role: str) -> bool:
+        """Whether one of the log's own columns holds objects, which are then not what anybody typed."""
+        column = self.sheet.cells[self.roles[role]]
+        is_typed = column.dtype.is_nested() or self.sheet.kinds.get(column.name, 0) & NESTED
+        return self.given is None and bool(is_typed or cells.holds_objects(column))
 
     def only(self, rows: pl.Series) -> "LogPart":
         """Some of the rows, by position."""
@@ -66,7 +73,7 @@ def recognise(sheet: Sheet, columns: Columns) -> LogPart:
             {"dialogue_id": senders[0]} if senders else {},
         )
     if plan.shape == "spans":
-        return _made(spans.read(sheet), {"dialogue_id": "_trace"}, {})
+        return _made(spans.read(sheet, roles), {"dialogue_id": "_trace"}, roles)
     if plan.shape == "conversations":
         return _of_conversations(sheet, roles)
     if "dialogue_id" in roles:
@@ -84,8 +91,16 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
         table[roles.get("messages") or roles["user"]],
         table[roles["system"]] if "system" in roles else None,
     )
-    holds = "messages" if "messages" in roles else "input" if chats.holds_messages(request) else "text"
-    found, causes = chats.conversations(request, holds, reply)  # type: ignore[arg-type]
+    is_json = cells.holds_objects(request) or chats.holds_messages(request)
+    holds: chats.Holds = "messages" if "messages" in roles else "input" if is_json else "text"
+    found, causes = chats.conversations(request, holds, reply)
+    for at, (bad_row, cause) in enumerate(causes):
+        if cause.endswith("no message in it"):
+            role, name = (
+                ("system", roles["system"]) if cause.startswith("the reply") else ("user", request.name)
+            )
+            advice = Option("columns", {role: f"{name}.KEY"})
+            causes[at] = bad_row, Cause(cause, "; give the path to the text with ", advice)
 
     nothing = pl.repeat(None, table.height, dtype=pl.String, eager=True)
     used: dict[str, str] = {
@@ -104,11 +119,16 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
     ids = ids.fill_null(_places(sheet)) if ids.has_nulls() else ids
 
     row, is_own = found["_row"], pl.col("_distance") == 0
-    found = found.with_columns(
+    found = _with_links(found, table).with_columns(
         _id=cells.as_text(table[own["user_id"]]).gather(row) if own else ids.gather(row),
         _is_unlinked=is_unlinked.gather(row),
         _call=row.cast(pl.UInt64) + (hash(sheet.name) & (2**31 - 1) << 32),
     )
+    if found["_conversation"].count():
+        named = pl.when("_is_unlinked").then("_conversation")
+        found = found.with_columns(
+            _id=named.fill_null(pl.col("_id")), _is_unlinked=named.is_null() & pl.col("_is_unlinked")
+        )
     if (moments := _times(sheet, roles)) is not None:
         found = found.with_columns(pl.col("_time").fill_null(cells.as_text(moments).gather(row)))
     # What a call's row says is about the call's own turn. A conversation's row speaks of all its turns.
@@ -118,13 +138,29 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
             found = found.with_columns(pl.when(is_own).then(cell).fill_null(mine).alias(f"_{role}"))
             used[role] = roles[role]
     if found["_is_opening"].any():
-        found = found.filter(~pl.col("_is_opening") | pl.col("_system").is_not_null())
+        # A call that has only the results of tools goes on with the turn of the call before it.
+        goes_on = pl.col("_previous").is_not_null()
+        found = found.filter(~pl.col("_is_opening") | pl.col("_system").is_not_null() | goes_on)
         found = found.with_columns(_kind=pl.when("_is_opening").then(pl.lit(ASSISTANT, pl.UInt8)))
-    found = history.only(found, history.wanted(found)).drop("_is_opening")
+    found = history.only(found, history.wanted(found)).drop("_is_opening", "_previous", "_conversation")
     without = [name for role, name in used.items() if role != "feedback"]
     own |= {"turn": roles["turn"]} if is_call and "turn" in roles else {}
     part = _made(spread(sheet, found, causes, without), own, used | own)
     return part if "user_id" in own else replace(part, roles=part.roles | {"dialogue_id": "_id"})
+
+
+def _with_links(found: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    """Turns with the ids that link one response to the next, which may stand in the row's own columns."""
+    if "previous_response_id" in table and "id" in table:
+        flat = table.select(pl.col("id", "previous_response_id").cast(pl.String))[found["_row"]]
+        found = found.with_columns(_response=flat["id"], _previous=flat["previous_response_id"])
+
+    def hashed(name: str) -> pl.Expr:
+        return pl.when(pl.col(name).is_not_null(), _distance=0).then(pl.col(name).hash())
+
+    return found.with_columns(
+        _before=hashed("_previous").fill_null(pl.col("_before")), _response=hashed("_response")
+    )
 
 
 def _made(sheet: Sheet, roles: dict[str, str], given: dict[str, str]) -> LogPart:

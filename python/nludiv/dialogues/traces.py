@@ -23,7 +23,9 @@ def as_turns(rows: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
     )
     offsets = np.concatenate([[0], traces["size"].cum_sum().to_numpy()]).astype(np.uint32)
     found = _core.dialogues.traced_turns(spans, offsets, runtime.job())
-    left_out["traces with no request"] += traces.height - found["trace"].n_unique()
+    left_out["traces with no request that can be read"] += traces.height - found["trace"].n_unique()
+    left_out["turns whose messages were cut or are of an unknown shape"] += int(found["is_unread"].sum())
+    found = found.filter(~pl.col("is_unread"))
 
     turns = traces.drop("_trace", "size")[found["trace"]].with_columns(
         *spans.select("user", pl.col("^time$"))[found["request"]],

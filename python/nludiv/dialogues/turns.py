@@ -17,12 +17,12 @@ from nludiv.dialogues import history, marks, traces
 from nludiv.dialogues.marks import Conventions, marked_as_fallback
 from nludiv.dialogues.rows import SCHEMA
 from nludiv.formats.messages import ASSISTANT, NOTE, RESTART, USER
-from nludiv.tables import times
+from nludiv.tables import cells, times
 
 Offsets = NDArray[np.uint32]
 _WORKING = (
     *("_kind", "_event", "_by_gap", "_key", "_start", "_is_undated", "_is_bot", "_was_greeted", "_rating"),
-    *("_calls", "_call", "_replaced", "_before", *history.KEYS),
+    *("_calls", "_call", "_replaced", "_before", "_response", *history.KEYS),
 )
 """The columns that only `assemble` reads."""
 
@@ -111,6 +111,10 @@ def assemble(rows: pl.DataFrame, gap: timedelta, conventions: Conventions) -> Di
         starts[offsets[:-1]] = True
         rows = _turns(rows.with_columns(_start=starts), gap, conventions, left_out)
         offsets = np.append(rows["_start"].arg_true().to_numpy(), rows.height).astype(np.uint32)
+    if (is_hidden := cells.is_hidden(rows["user"]) | cells.is_hidden(rows["system"])).any():
+        left_out["turns whose words are hidden"] += int(is_hidden.sum())
+        kept = np.append(0, (~is_hidden).cum_sum().to_numpy())
+        rows, offsets = rows.filter(~is_hidden), np.unique(kept[offsets]).astype(np.uint32)
     rows = rows.with_columns(pl.col(name).fill_null(False) for name in marks.FLAGS if name in rows)
     dialogues = Dialogues(rows.select(*SCHEMA, pl.exclude(*SCHEMA, *_WORKING)), offsets, left_out=+left_out)
     if rows["turn"].has_nulls():
@@ -225,7 +229,7 @@ def _folded(rows: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
     if "_call" in rows:
         # History that was trimmed may start with a reply that an earlier call has.
         is_new = pl.struct(dialogue, "system").is_first_distinct()
-        rows = rows.filter(kind.is_null() | pl.col("_call").is_null() | is_new)
+        rows = rows.filter(kind.is_null() | pl.col("_call").is_null() | (pl.col("_distance") == 0) | is_new)
     is_head = pl.col("_start") | (kind.fill_null(USER) != ASSISTANT)
     rows = rows.with_columns(
         pl.when(kind.is_null()).then("turn").alias("turn"),

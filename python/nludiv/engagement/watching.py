@@ -40,7 +40,7 @@ _HELD = {
     **dict.fromkeys(("fallback", "feedback", *marks.FLAGS), pl.Boolean),
     **dict.fromkeys(("_by_gap", "_is_undated", "_is_open", "_is_unlinked"), pl.Boolean),
     **dict.fromkeys(("payload", "_event", "_calls"), pl.String),
-    **dict.fromkeys(("_call", "_identity", "_before", "_after"), pl.UInt64),
+    **dict.fromkeys(("_call", "_identity", "_before", "_after", "_response"), pl.UInt64),
     **{"_kind": pl.UInt8, "_distance": pl.UInt32, "_replaced": pl.UInt32, "_rating": pl.Float64},
 }
 """The columns that a score can depend on."""
@@ -235,9 +235,10 @@ class Watcher:
         """Rows in which a model call that names no dialogue has the id of the call that it follows."""
         ids = {}
         if "_is_unlinked" in held:
-            calls = held.filter("_is_unlinked", _distance=0).select("dialogue_id", "_before", "_after")
-            for name, before, after in calls.iter_rows():
-                ids[name] = self._ends[after] = self._ends.pop(before, name)
+            calls = held.filter("_is_unlinked", _distance=0)
+            for name, before, *ends in calls["dialogue_id", "_before", "_after", "_response"].iter_rows():
+                ids[name] = self._ends.pop(before, name)
+                self._ends |= dict.fromkeys(filter(None, ends), ids[name])
         held = held.with_columns(pl.col("dialogue_id").replace(ids)) if ids else held
         return held.select(self._names)
 
@@ -309,7 +310,7 @@ class Watcher:
         if min(map(len, held)) < len(self._names):
             held = [row + (None,) * (len(self._names) - len(row)) for row in held]
         columns = {name: list(map(itemgetter(at), held)) for at, name in enumerate(self._names)}
-        for after in columns.get("_after", ()):
+        for after in (*columns.get("_after", ()), *columns.get("_response", ())):
             if self._ends.get(after) not in self._open:
                 self._ends.pop(after, None)
         numbers = np.repeat(np.arange(len(ended)), [len(dialogue.rows) for dialogue in ended])

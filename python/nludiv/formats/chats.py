@@ -15,6 +15,8 @@ from nludiv.tables.documents import Document
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import Sheet
 
+Holds = Literal["messages", "input", "text"]
+
 _KINDS = {
     "User": USER,
     "Assistant": ASSISTANT,
@@ -28,7 +30,7 @@ _HOLDS_MESSAGES = (
     r'(?s)^["\\\s]*[\[\s]*\{(\s*\\*".*|\s*\\*)"((role|from|messages|choices|candidates|parts|tool_calls|lc)\\*"\s*:'
     r'|(human|ai|function_call|tool_use|tool_call)\\*")'
 )
-_HAS_PARTS = r"^(\[\s*\{|\s*<(think|reason))|</think>"
+_HAS_PARTS = r"^(\[\s*\{|\s*<(think|reason|tool_))|</think>|<tool_call>"
 _DIALOGUE_KEYS = ("dialog", "conv", "session", "chat", "thread", "sender_id", "user_id", "customer_id")
 
 
@@ -53,39 +55,51 @@ def holds_messages(column: pl.Series, share: float = 0.5) -> bool:
 
 
 def messages(
-    speaker: pl.Series, content: pl.Series, calls: pl.Series | None
+    speaker: pl.Series, content: pl.Series, is_nested: bool, calls: pl.Series | None
 ) -> tuple[pl.DataFrame, dict[int, str]]:
-    """A message in each row: its `kind`, `text`, `calls` and whether it `has_failed`.
-
-    The causes are for the rows whose speaker is unknown.
-    """
+    """A message in each row, as its `kind` and what `contents` gives, and the cause for each bad row."""
     names, meanings = cells.as_text(speaker), speakers(speaker)
     who = names.replace_strict(meanings, default=None, return_dtype=pl.String)
-    causes = {
-        row: ("no speaker" if names[row] is None else f"unknown speaker {names[row]!r}")
-        + "; use user or assistant"
-        for row in who.is_null().arg_true()
-    }
     kind = who.replace_strict(_KINDS, default=None, return_dtype=pl.UInt8)
-    table = contents(pl.DataFrame({"speaker": who, "content": cells.as_text(content)}), calls)
+    # The kernel tells ShareGPT's role for calls by its name.
+    roles = names.zip_with(
+        names.str.ends_with("_call"), who.replace({"Person": "operator", "Nobody": "note"})
+    )
+    table, causes = contents(content, roles, is_nested, calls)
+    for row in who.is_null().arg_true():
+        problem = "no speaker" if names[row] is None else f"unknown speaker {names[row]!r}"
+        causes[row] = f"{problem}; use user or assistant"
     return table.with_columns(kind=kind.set(table["has_failed"].is_not_null(), ASSISTANT)), causes
 
 
-def contents(table: pl.DataFrame, calls: pl.Series | None = None) -> pl.DataFrame:
-    """The `text` and `calls` in each `speaker`'s `content`, and whether a tool's result `has_failed`."""
-    is_plain = ~(table["content"].str.contains(_HAS_PARTS) | (table["speaker"] == "Tool")).fill_null(False)
+def contents(
+    content: pl.Series,
+    roles: pl.Series | None = None,
+    is_nested: bool = False,
+    calls: pl.Series | None = None,
+) -> tuple[pl.DataFrame, dict[int, str]]:
+    """Each message's `text` and `calls`, whether a tool's result `has_failed`, and why a row is bad.
+
+    Without `roles` they are the assistant's. If the content `is_nested`, an object in it is no text.
+    """
+    table = (spelled(content) if is_nested else cells.as_text(content)).to_frame("content")
+    is_plain = ~table["content"].str.contains(r'^["\[{]|<' if is_nested else _HAS_PARTS).fill_null(False)
+    if roles is not None:
+        table = table.with_columns(speaker=roles)
+        is_plain &= ~((roles == "Tool") | roles.str.ends_with("_call")).fill_null(False)
     if calls is not None:
-        table, is_plain = table.with_columns(calls=cells.as_text(calls)), is_plain & calls.is_null()
+        table, is_plain = table.with_columns(calls=spelled(calls)), is_plain & calls.is_null()
     plain = table.select(text="content", calls=pl.lit(None, pl.String), has_failed=pl.lit(None, pl.Boolean))
     if not len(rows := (~is_plain).arg_true()):
-        return plain
-    parsed = _core.dialogues.contents(table[rows], runtime.job())
-    parsed = parsed.with_columns(has_failed=pl.when("is_result").then("has_failed"))
-    return pl.DataFrame([column.clone().scatter(rows, parsed[column.name]) for column in plain])
+        return plain, {}
+    parsed = _core.dialogues.contents(table[rows], is_nested, runtime.job())
+    parsed = parsed.with_columns(has_failed=pl.when("is_result").then("has_failed"), row=rows)
+    causes = {row: f"the message {fault}" for row, fault in parsed.drop_nulls("fault")["row", "fault"].rows()}
+    return pl.DataFrame([column.clone().scatter(rows, parsed[column.name]) for column in plain]), causes
 
 
 def conversations(
-    request: pl.Series, holds: Literal["messages", "input", "text"], reply: pl.Series | None
+    request: pl.Series, holds: Holds, reply: pl.Series | None
 ) -> tuple[pl.DataFrame, list[tuple[int, str]]]:
     """A row for each turn in some cells, and the cause for each cell that cannot be read.
 
@@ -96,6 +110,7 @@ def conversations(
     - `_distance`: how many turns follow it in that cell;
     - `_identity`: a number that the same turn has in any cell of its dialogue;
     - `_before`, `_after`: hashes of the conversation before the cell's model call, and after the turn;
+    - `_response`, `_previous`, `_conversation`: the ids that link the calls of OpenAI's Responses;
     - `_is_open`: whether it is the cell's last turn, and a later cell may have its answer.
     """
     given = {holds: request} | ({} if reply is None else {"output": reply})
@@ -103,11 +118,6 @@ def conversations(
         {name: cells.as_text(c) if name == "text" else spelled(c) for name, c in given.items()}
     )
     found, causes = _core.dialogues.conversations(table, runtime.job())
-    if holds == "input" and (is_json := found["_user"].str.contains(r'^[\[\s]*\{\s*"')).any():
-        # The kernel takes a cell that is not valid JSON for text.
-        is_broken = is_json & (found["_user"] == table["input"].str.strip_chars().gather(found["_row"]))
-        causes += [(row, "the request is not valid JSON") for row in found["_row"].filter(is_broken)]
-        found = found.filter(~is_broken.fill_null(False))
     return found.rechunk(), causes
 
 

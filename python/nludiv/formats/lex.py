@@ -13,7 +13,9 @@ from nludiv.tables.sheet import Sheet
 
 _ROLES = {"input": "text", "expectedoutputintent": "intent", "actualoutputintent": "predicted_intent"}
 _SLOTS = {"expectedoutputslot": "slots", "actualoutputslot": "predicted_slots"}
-_NAME = re.compile(r"([0-9a-zA-Z][_.-]?){1,100}")
+_INTENT = re.compile(r"([0-9a-zA-Z][_-]?){1,100}")
+_SLOT = re.compile(r"([0-9a-zA-Z][_.-]?){1,100}")
+"""The part of a composite slot has a dot in its name."""
 _LONGEST_TEXT = 1024
 
 
@@ -79,9 +81,11 @@ def _write(tests: pl.DataFrame, file: BinaryIO) -> None:
 
 def _can_hold(row: Row) -> bool:
     """Lex would take the apostrophe that keeps a spreadsheet from running a formula for part of the text."""
-    names = [row["intent"] or "", *(slot["name"] for slot in row["slots"])]
+    are_named = _INTENT.fullmatch(row["intent"] or "") and all(
+        _SLOT.fullmatch(s["name"]) for s in row["slots"]
+    )
     is_text = len(row["text"]) <= _LONGEST_TEXT and not row["text"].startswith(("=", "+", "-", "@"))
-    return is_text and all(map(_NAME.fullmatch, names))
+    return is_text and bool(are_named)
 
 
 _NEEDS = (

@@ -7,7 +7,7 @@ import polars as pl
 
 from nludiv import _core
 from nludiv.base import runtime
-from nludiv.formats import lex
+from nludiv.formats import lex, spans
 from nludiv.tables import cells, paths
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import NESTED, TEXT, Sheet
@@ -132,7 +132,9 @@ PLATFORMS = [
             "time": "request_timestamp",
             "system": "response.output.generic[*].text | response.output.text[*]"
             " | response.output.generic[*].title",
-            "fallback": "response.output.nodes_visited_details[*].conditions",
+            "fallback": "response.output.nodes_visited_details[*].conditions"
+            " | response.output.debug.nodes_visited[*].conditions"
+            " | response.output.debug.turn_events[*].source.action",
         },
         {"fallback": lambda turns: turns["fallback"].str.contains("anything_else")},
     ),
@@ -166,6 +168,9 @@ def unnested(sheet: Sheet, columns: Columns) -> Sheet:
     causes: dict[int, str] = {}
     if columns.subject == "utterances" and lex.is_test_set(sheet):
         return lex.as_utterances(sheet, columns)
+    if columns.subject == "dialogues" and spans.recognised(sheet):
+        # Their paths may lead to attributes, which the reader of spans follows itself.
+        return sheet
     sheet = _opened(sheet, columns)
     if found := _platform_of(sheet.cells):
         platform, envelope = found

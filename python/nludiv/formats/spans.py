@@ -1,8 +1,8 @@
-"""Traces, as OpenTelemetry, Phoenix and Langfuse export them."""
+"""Traces, as OpenTelemetry, Phoenix, Langfuse and LangSmith export them."""
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -20,6 +20,9 @@ from nludiv.tables.sheet import Sheet
 DETAILS = ("session", "user_id", "model", "version", "environment")
 """What any span may say about its whole trace."""
 
+ROLES = ("dialogue_id", "user_id", "user", "system", "feedback")
+"""The roles that the user can choose for spans."""
+
 _SIGNS = (
     # A batch of OTLP, or a Langfuse trace with its observations.
     [{"resourcespans", "resourcelogs", "observations"}],
@@ -29,6 +32,8 @@ _SIGNS = (
         {"spanid", "context.spanid", "parentobservationid", "datatype"},
         {"name", "spanname", "type"},
     ],
+    # A run of LangSmith.
+    [{"runtype"}, {"traceid", "id"}],
     [{"context"}, {"attributes"}, {"starttime"}],
     # A row of Langfuse's traces.
     [{"id"}, {"input"}, {"bookmarked", "htmlpath"}],
@@ -42,15 +47,20 @@ def recognised(sheet: Sheet) -> bool:
     names = {name.lower().replace("_", "") for name in sheet.cells.columns}
     # A table of turns may name the span that each came from.
     has_content = any(name.startswith(("attributes", "spanattributes")) for name in names) or names & {
-        *("resourcespans", "resourcelogs", "trace", "input", "datatype")
+        *("resourcespans", "resourcelogs", "trace", "observations", "input", "inputs", "datatype")
     }
     return bool(has_content) and any(all(names & some for some in sign) for sign in _SIGNS)
 
 
-def read(sheet: Sheet) -> Sheet:
-    """A row for each span, with the last turn of what it was given and gave back."""
-    table = pl.DataFrame([spelled(column) for column in sheet.cells if not _UNREAD.search(column.name)])
-    found, causes = _core.dialogues.spans(table, table.columns, runtime.job())
+def read(sheet: Sheet, chosen: Mapping[str, str]) -> Sheet:
+    """A row for each span, with the last turn of what it was given and gave back.
+
+    `chosen` has a field or an attribute for any of the `ROLES`.
+    """
+    wanted = (c for c in sheet.cells if c.name in chosen.values() or not _UNREAD.search(c.name))
+    table = pl.DataFrame(list(map(spelled, wanted)))
+    paths = [chosen[role].removeprefix("attributes.") if role in chosen else None for role in ROLES]
+    found, causes = _core.dialogues.spans(table, table.columns, paths, runtime.job())
     # Times without a type are never a spreadsheet's day numbers here.
     return replace(spread(sheet, found.rechunk(), causes, sheet.cells.columns), kinds={"_time": 0})
 

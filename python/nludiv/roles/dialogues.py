@@ -6,13 +6,19 @@ from dataclasses import replace
 import polars as pl
 
 from nludiv.base.errors import InputError
+from nludiv.base.messages import Option
 from nludiv.formats import chats, rasa_events, spans
 from nludiv.roles.plan import ReadingPlan
-from nludiv.tables import feedback, paths, times
+from nludiv.tables import cells, feedback, paths, times
 from nludiv.tables.authorship import is_test_set
 from nludiv.tables.columns import Columns, Fits
 from nludiv.tables.sheet import Sheet
 from nludiv.tables.vocabulary import ROLES
+
+_TECHNICAL = (
+    r"(?i)^(completed?|incomplete|success(ful)?|succeeded|ok|fail(ure|ed)|error|timeout|cancell?ed|pending|queued"
+    r"|in.progress|sent|delivered|received|read|\d{3})$"
+)
 
 
 def _names_speakers(column: pl.Series) -> bool:
@@ -22,8 +28,9 @@ def _names_speakers(column: pl.Series) -> bool:
 _FITS: Fits = {
     "messages": chats.holds_messages,
     "speaker": _names_speakers,
+    "time": lambda column: not times.parse(column.head(100), "dmy")[1],
     "feedback": feedback.is_feedback,
-    **dict.fromkeys(("system", "private", "handed_over"), lambda column: True),
+    **dict.fromkeys(("system", "private", "handed_over", "user_id"), lambda column: True),
 }
 
 
@@ -31,8 +38,14 @@ def plan(sheet: Sheet, columns: Columns) -> ReadingPlan:
     """The shape of a sheet of dialogues, and the column that plays each role in it."""
     if rasa_events.recognised(sheet):
         return ReadingPlan("events")
-    if spans.recognised(sheet) and "user" not in columns.chosen:
-        return ReadingPlan("spans")
+    if spans.recognised(sheet):
+        chosen = {role: name for role, name in columns.chosen.items() if role in ROLES["dialogues"]}
+        if others := [role for role in chosen if role not in spans.ROLES and role not in columns.optional]:
+            problem = f": holds spans, in which only these roles can be chosen: {', '.join(spans.ROLES)}"
+            raise InputError(
+                sheet.where(), problem, "; leave out ", Option(columns.option, {others[0]: chosen[others[0]]})
+            )
+        return ReadingPlan("spans", {role: chosen[role] for role in spans.ROLES if role in chosen})
     roles = _roles(sheet, columns)
     if (
         "time" in roles
@@ -86,20 +99,31 @@ def are_in(sheet: Sheet, columns: Columns, has_text: bool) -> bool:
 
 def _roles(sheet: Sheet, columns: Columns) -> dict[str, str]:
     # A column that was chosen as the intent, say, plays no role for the turns.
-    of_requests = [name for role, name in columns.chosen.items() if role not in ROLES["dialogues"]]
-    roles = columns.find(sheet, _FITS, without=of_requests)
+    idle = [name for role, name in columns.chosen.items() if role not in ROLES["dialogues"]]
+    # Beside its `input`, a response of OpenAI has settings under `text` and the id of the `user`.
+    if {"input", "previous_response_id"} <= {*sheet.cells.columns}:
+        idle += ["text", "user"]
+    roles = columns.find(sheet, _FITS, without=idle)
     if "messages" in roles and roles.get("system") == "system" and "system" not in columns.chosen:
         # Beside a list of messages, as in a request to Anthropic, `system` is the prompt and not the reply.
-        return columns.find(sheet, _FITS, without=[*of_requests, "system"]) | {"system_prompt": "system"}
+        return columns.find(sheet, _FITS, without=[*idle, "system"]) | {"system_prompt": "system"}
     if {"speaker", "text"} <= roles.keys() and not _names_speakers(sheet.cells[roles["speaker"]]):
         # A column such as `author` may hold people's names, beside another that says which side they are on.
-        other = columns.find(sheet, _FITS, without=[*of_requests, roles["speaker"]])
+        other = columns.find(sheet, _FITS, without=[*idle, roles["speaker"]])
         roles = other if "speaker" in other else roles
+    if "label" in roles and "label" not in columns.chosen and _is_technical(sheet.cells[roles["label"]]):
+        del roles["label"]
     if "messages" not in roles:
         _settle_text(sheet, columns, roles)
     if "speaker" not in roles and "private" not in columns.chosen:
         roles.pop("private", None)
     return roles
+
+
+def _is_technical(column: pl.Series) -> bool:
+    """Whether a column named `status` has the status of a call or of a delivery, and not that of a turn."""
+    first = cells.trimmed(column.drop_nulls().head(1000))
+    return bool(first.count()) and first.str.contains(_TECHNICAL).all()
 
 
 def _settle_text(sheet: Sheet, columns: Columns, roles: dict[str, str]) -> None:

@@ -16,6 +16,7 @@ from nludiv.selection.finishing import Finisher
 from nludiv.selection.methods.method import Method
 from nludiv.selection.picking import Group, Picker
 from nludiv.spark.bridge import Tables, gathered, refuse, sheet, unsigned
+from nludiv.tables import cells
 from nludiv.tables.options import Reading
 from nludiv.tables.sheet import BadRows
 from nludiv.utterances.candidates import NO_WORDS, Divider, Pool, with_identity
@@ -40,7 +41,7 @@ class LogSchema:
     def of(cls, log: pl.DataFrame, reader: UtteranceReader) -> "LogSchema":
         """The layout for a log that has these columns."""
         filled = pl.DataFrame({name: ["1"] for name in log.columns})
-        bare, full = (reader.convert(sheet(cells)).table for cells in (log, filled))
+        bare, full = (reader.convert(sheet(table)).table for table in (log, filled))
         names = full.drop(*SCHEMA, WEIGHT, strict=False).columns
         if _ROLES not in names:
             names.insert(len({"id", "source_id"} & {*names}), _ROLES)
@@ -70,10 +71,10 @@ class Read:
 
     def __call__(self, tables: Tables) -> Iterator[pl.DataFrame]:
         reader = UtteranceReader("log", self.reading, weight=self.weight)
-        for cells in gathered(tables):
+        for table in gathered(tables):
             # Not `reader.batches`, which may take the last row of a partition for a spreadsheet's totals.
-            rows = sheet(cells)
-            if _CORRUPT in cells:
+            rows = sheet(table)
+            if _CORRUPT in table:
                 unparsed = rows.cells[_CORRUPT].is_not_null().arg_true()
                 rows = rows.without(dict.fromkeys(unparsed, "Spark could not parse the line"))
             done = reader.convert(rows)
@@ -84,6 +85,9 @@ class Read:
                 refuse(bad.table(), bool(self.reading.get("skip_bad")))
                 bad.report()
                 batch = batch.filter(~pl.int_range(pl.len()).is_in(list(causes)))
+            if hidden := (is_hidden := cells.is_hidden(batch["text"])).sum():
+                runtime.notice("requests whose words are hidden, left out", count=int(hidden))
+                batch = batch.filter(~is_hidden)
             yield self.merged(self.layout.fitted(self.masking(batch)))
 
     def merged(self, batch: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,8 @@ ERROR = (
     r"|WERT|BEZUG|ZAHL|VALEUR|NOMBRE|VALORE?|RIF|WAARDE|VERW|ЗНАЧ|ССЫЛКА|ДЕЛ/0)!)"
 )
 """What a spreadsheet writes for a formula that fails, in the language that it is set to."""
+OBJECTS = r"""^[\[\s]*\{\s*["']"""
+"""How an object or a list of objects starts, in JSON and in Python's spelling."""
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # Text that a spreadsheet would turn into a number, a date, a time, a truth value or an error.
 _CONVERTED = (
@@ -23,6 +25,7 @@ _CONVERTED = (
 )
 _LITERAL = {"id", "source_id", "text", "annotated", "domain", "intent", "guessed_domain", "guessed_intent"}
 """The columns of a test set that must come back from a spreadsheet letter for letter."""
+_HIDDEN = r"(?i)^(__redacted__|[\[<](redacted|hidden|truncated)[^\]>]*[\]>]|redacted-by-litellm)$"
 TOTAL = (
     r"(?i)^(((grand|sub) ?-?)?totals?|sum|summe|gesamt(ergebnis)?|total général|合计|总计|合計|総計)"
     r"( \(.*\))?:?$"
@@ -129,6 +132,17 @@ def counts(cells: pl.Series, are_numbers: bool) -> tuple[pl.Series, dict[int, st
     for row in (~valid & text.is_not_null()).arg_true():
         causes[row] = f"the count {text[row]!r} is not a whole number from 0 to 10^12"
     return values.set(~valid, 1).cast(pl.Int64), causes
+
+
+def is_hidden(text: pl.Series) -> pl.Series:
+    """Whether each text is only the mark that a logging tool leaves in place of content."""
+    return text.str.contains(_HIDDEN).fill_null(False)
+
+
+def holds_objects(column: pl.Series) -> bool:
+    """Whether most of a column's first cells are objects or lists of them, also as JSON in text."""
+    first = as_text(column.drop_nulls().head(100))
+    return 2 * first.str.contains(OBJECTS).sum() > len(first)
 
 
 def is_total(cell: str) -> bool:

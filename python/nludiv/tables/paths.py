@@ -56,9 +56,7 @@ def broken(column: pl.Series, found: pl.Series) -> pl.Series:
     """The rows in which a path `found` nothing because the cell's JSON is cut short or otherwise damaged."""
     rows = found.is_null().arg_true()
     text = _as_json(column.gather(rows))
-    return rows.filter(
-        text.str.contains(r"""^\s*(\[\s*)?\{\s*["']""") & text.str.json_path_match("$").is_null()
-    )
+    return rows.filter(text.str.contains(cells.OBJECTS) & text.str.json_path_match("$").is_null())
 
 
 def _as_json(column: pl.Series) -> pl.Series:

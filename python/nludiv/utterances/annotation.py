@@ -8,6 +8,7 @@ import polars as pl
 from nludiv import _core
 from nludiv.base import runtime
 from nludiv.tables import cells
+from nludiv.tables.authorship import is_test_set
 from nludiv.tables.sheet import NESTED, POLARS_ERRORS, Sheet
 
 SLOTS = pl.List(pl.Struct({"name": pl.String, "value": pl.String, "start": pl.Int32, "end": pl.Int32}))
@@ -98,9 +99,12 @@ def unplaced(parsed: pl.DataFrame, annotated: pl.Series) -> pl.Series:
 
 
 def nested(column: pl.Series, sheet: Sheet) -> pl.Series:
-    """The rows in which a column holds a list or an object."""
+    """The rows in which a column holds a list or an object. A user may also have typed one, now and then."""
     if column.dtype.is_nested():
         return column.is_not_null().arg_true()
-    if not sheet.kinds.get(column.name, 0) & NESTED:
-        return pl.Series(dtype=pl.UInt32)
-    return (column.str.contains(r"^[\[{]") & column.str.json_path_match("$").is_not_null()).arg_true()
+    if sheet.kinds.get(column.name, 0) & NESTED:
+        return (column.str.contains(r"^[\[{]") & column.str.json_path_match("$").is_not_null()).arg_true()
+    # A column `annotated` shows that a person or nludiv has looked at the texts.
+    if "annotated" not in sheet.cells and cells.holds_objects(column) and not is_test_set(sheet):
+        return column.str.contains(cells.OBJECTS).arg_true()
+    return pl.Series(dtype=pl.UInt32)

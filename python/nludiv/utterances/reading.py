@@ -17,7 +17,7 @@ from nludiv.formats import platforms
 from nludiv.formats.sources import Source, paths, sheets
 from nludiv.roles.plan import KnownTests, ReadingPlan
 from nludiv.roles.resolver import resolve
-from nludiv.tables import batching, files
+from nludiv.tables import batching, cells, files
 from nludiv.tables.columns import Columns, Purpose
 from nludiv.tables.options import Reading, check_names
 from nludiv.tables.sheet import POLARS_ERRORS, BadRows, Sheet, Types
@@ -167,7 +167,8 @@ class UtteranceReader:
     def _together(self, run: list[Sheet], defer: bool) -> pl.DataFrame | None:
         """One batch for many small files, or None if any has a row to report, which needs its own place."""
         done = self._converted(batching.joined(run), defer)
-        if done.causes or done.notes or totals.suspects(done.table).any():
+        is_no_request = totals.suspects(done.table) | cells.is_hidden(done.table["text"])
+        if done.causes or done.notes or is_no_request.any():
             return None
         self.summary.slots |= dict.fromkeys(done.slot_forms)
         for sheet in run:
@@ -175,7 +176,7 @@ class UtteranceReader:
         return done.table
 
     def _good_rows(self, done: Converted, table: pl.DataFrame) -> pl.DataFrame:
-        """Take note of what a sheet held, and give its table without bad rows and totals."""
+        """Take note of what a sheet held, and give its table without the rows that are no requests."""
         sheet, causes = done.sheet, done.causes
         self.summary.add(sheet, done.plan.roles)
         self.summary.slots |= dict.fromkeys(done.slot_forms)
@@ -190,7 +191,11 @@ class UtteranceReader:
         for row in (summed := self._totals[1].rows(table)):
             runtime.notice(sheet.where(sheet.lines[row]), ": the row of totals is left out")
             self.summary.leave_out("rows of totals")
-        return table.filter(~pl.int_range(pl.len()).is_in([*causes, *summed])) if causes or summed else table
+        is_stored = self.columns.purpose in ("tests", "copy")
+        hidden = [] if is_stored else cells.is_hidden(table["text"]).arg_true().to_list()
+        self.summary.leave_out("requests whose words are hidden", len(hidden))
+        left_out = [*causes, *summed, *hidden]
+        return table.filter(~pl.int_range(pl.len()).is_in(left_out)) if left_out else table
 
     def _report(self, named: Collection[str]) -> None:
         """Tell what a source held. A file of earlier tests or of utterances to exclude must hold some."""

@@ -56,12 +56,10 @@ pub fn read(cell: &str, holds_calls: bool) -> Result<Label, String> {
         && (is_object || items(&value).is_empty())
         && get(first, &["role", "content", "choices", "tool_calls"]).is_none()
     {
-        return Ok(of_calls(&Call::all_in(&value)));
+        return Call::all_in(&value).map(|calls| of_calls(&calls));
     }
     if get(first, &IN_A_REPLY).is_some() && get(first, &["intent", "topIntent", "displayName"]).is_none() {
-        return records::first_calls(cell)
-            .map(|calls| of_calls(&calls))
-            .ok_or("holds an object with no label and no tool call".into());
+        return records::first_calls(&value).map(|calls| of_calls(&calls));
     }
     // A list of objects is a ranking, with the best first.
     of_value(if is_object { first } else { &value })

@@ -1,6 +1,7 @@
 //! Cells that hold messages.
 
 use arrow_array::types::{UInt32Type, UInt64Type};
+use nludiv_core::dialogues::content::Message;
 use nludiv_core::dialogues::messages::Speaker;
 use nludiv_core::dialogues::records::Input;
 use nludiv_core::dialogues::turns::{Turn, identities};
@@ -25,6 +26,7 @@ struct Found {
     distance: u32,
     before: Option<u64>,
     after: u64,
+    ids: [Option<String>; 3],
 }
 
 /// A row for each turn in some String columns. `formats/chats.py` says what goes in and comes out.
@@ -49,7 +51,8 @@ pub fn conversations(py: Python<'_>, table: Table, job: Job) -> PyResult<(Frame,
                 found.extend(read.turns.into_iter().zip(marks).map(
                     |(turn, ((identity, after), distance))| {
                         let before = read.follows.filter(|_| distance == 0);
-                        Found { row: row as u32, turn, identity, distance, before, after }
+                        let ids = read.ids.clone();
+                        Found { row: row as u32, turn, identity, distance, before, after, ids }
                     },
                 ));
                 Ok(())
@@ -62,7 +65,7 @@ pub fn conversations(py: Python<'_>, table: Table, job: Job) -> PyResult<(Frame,
                     ("_time", texts(found, |f| f.turn.notes[0].as_ref())),
                     ("_label", texts(found, |f| f.turn.notes[1].as_ref())),
                     ("_feedback", texts(found, |f| f.turn.notes[2].as_ref())),
-                    ("_calls", texts(found, |f| calls::spelled(&f.turn.calls))),
+                    ("_calls", texts(found, |f| f.turn.spelled_calls())),
                     ("_tool_error", flags(found, |f| f.turn.tools.has_error())),
                     ("_tool_loop", flags(found, |f| f.turn.tools.has_loop())),
                     ("_handed_over", flags(found, |f| f.turn.is_handed_over)),
@@ -73,6 +76,9 @@ pub fn conversations(py: Python<'_>, table: Table, job: Job) -> PyResult<(Frame,
                     ("_distance", numbers::<UInt32Type, _>(found, |f| Some(f.distance))),
                     ("_before", numbers::<UInt64Type, _>(found, |f| f.before)),
                     ("_after", numbers::<UInt64Type, _>(found, |f| Some(f.after))),
+                    ("_response", texts(found, |f| f.ids[0].as_ref())),
+                    ("_previous", texts(found, |f| f.ids[1].as_ref())),
+                    ("_conversation", texts(found, |f| f.ids[2].as_ref())),
                 ];
                 chunk(columns)
             },
@@ -82,25 +88,36 @@ pub fn conversations(py: Python<'_>, table: Table, job: Job) -> PyResult<(Frame,
 
 /// What messages say and do, from the String columns `speaker`, `content` and `calls`.
 #[pyfunction]
-pub fn contents(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
+pub fn contents(py: Python<'_>, table: Table, is_nested: bool, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {
         let [speaker, content, calls] = ["speaker", "content", "calls"].map(|name| texts_of(&table, name));
         parse_rows(
             table.height(),
             control,
             |row, found| {
-                let speaker = speaker(row).and_then(Speaker::named).unwrap_or(Speaker::Assistant);
-                found.push(records::message(speaker, content(row), calls(row)));
+                let read = records::message(
+                    speaker(row).unwrap_or("assistant"),
+                    content(row),
+                    is_nested,
+                    calls(row),
+                );
+                found.push(read.map_or_else(
+                    |cause| (Message::empty(Speaker::Nobody), Some(cause)),
+                    |read| (read, None),
+                ));
                 Ok(())
             },
             |found| {
                 chunk([
-                    ("text", texts(found, |message| Some(&message.text))),
-                    ("calls", texts(found, |message| calls::spelled(&message.calls))),
-                    ("is_result", flags(found, |message| message.speaker == Speaker::Tool)),
+                    ("text", texts(found, |(message, _)| Some(&message.text))),
+                    ("calls", texts(found, |(message, _)| calls::spelled(&message.calls))),
+                    ("fault", texts(found, |(_, cause)| cause.as_ref())),
+                    ("is_result", flags(found, |(message, _)| message.speaker == Speaker::Tool)),
                     (
                         "has_failed",
-                        flags(found, |message| message.outcomes.iter().any(|outcome| outcome.has_failed)),
+                        flags(found, |(message, _)| {
+                            message.outcomes.iter().any(|outcome| outcome.has_failed)
+                        }),
                     ),
                 ])
             },

@@ -3,7 +3,7 @@
 use arrow_array::types::{UInt8Type, UInt32Type, UInt64Type};
 use nludiv_core::dialogues::calls;
 use nludiv_core::dialogues::json::{self, Json};
-use nludiv_core::dialogues::spans::{self as reading, DETAILS, Kind};
+use nludiv_core::dialogues::spans::{self as reading, Chosen, DETAILS, Kind};
 use nludiv_core::dialogues::traces::{self, Step};
 use nludiv_core::engagement::check_offsets;
 use numpy::PyReadonlyArray1;
@@ -14,9 +14,19 @@ use crate::arrow::{Frame, Table, chunk};
 use crate::job::Job;
 
 /// A row for each span in a table of String columns, which have the `names` of a record's keys.
+///
+/// `chosen` has the user's paths for the session, the user, the request, the reply and the feedback.
 #[pyfunction]
-pub fn spans(py: Python<'_>, table: Table, names: Vec<String>, job: Job) -> PyResult<(Frame, Faults)> {
+pub fn spans(
+    py: Python<'_>,
+    table: Table,
+    names: Vec<String>,
+    chosen: [Option<String>; 5],
+    job: Job,
+) -> PyResult<(Frame, Faults)> {
     job.run(py, |control| {
+        let [session, user, input, output, feedback] = chosen.each_ref().map(Option::as_deref);
+        let chosen = Chosen { details: [session, user], input, output, feedback };
         let cells: Vec<_> = names.iter().map(|name| (name, texts_of(&table, name))).collect();
         parse_rows(
             table.height(),
@@ -26,7 +36,7 @@ pub fn spans(py: Python<'_>, table: Table, names: Vec<String>, job: Job) -> PyRe
                     .iter()
                     .filter_map(|(name, cell)| Some(((*name).into(), Json::Str(cell(row)?.into()))));
                 let mut spans = Vec::new();
-                reading::read(&json::object(members), &mut spans)?;
+                reading::read(&json::object(members), &chosen, &mut spans)?;
                 found.extend(spans.into_iter().map(|span| (row as u32, span)));
                 Ok(())
             },
@@ -41,6 +51,7 @@ pub fn spans(py: Python<'_>, table: Table, names: Vec<String>, job: Job) -> PyRe
                     ("_feedback", texts(found, |(_, span)| span.feedback.as_ref())),
                     ("_calls", texts(found, |(_, span)| calls::spelled(&span.turn.calls))),
                     ("_has_failed", flags(found, |(_, span)| span.has_failed)),
+                    ("_is_unread", flags(found, |(_, span)| span.is_unread)),
                     ("_tool_error", flags(found, |(_, span)| span.turn.tools.has_error())),
                     ("_tool_loop", flags(found, |(_, span)| span.turn.tools.has_loop())),
                     ("_before", numbers::<UInt64Type, _>(found, |(_, span)| span.link?.before)),
@@ -69,8 +80,8 @@ pub fn traced_turns(
         check_offsets(offsets, table.height())?;
         let kind = numbers_of::<UInt8Type>(&table, "_span");
         let [request, reply, calls] = ["user", "system", "_calls"].map(|name| texts_of(&table, name));
-        let [has_failed, has_error, has_loop] =
-            ["_has_failed", "tool_error", "tool_loop"].map(|name| flags_of(&table, name));
+        let [is_unread, has_failed, has_error, has_loop] =
+            ["_is_unread", "_has_failed", "tool_error", "tool_loop"].map(|name| flags_of(&table, name));
         let [before, after] = ["_before", "_after"].map(|name| numbers_of::<UInt64Type>(&table, name));
         let step = |row| Step {
             kind: kind(row).and_then(|code| Kind::ALL.get(usize::from(code)).copied()).unwrap_or(Kind::Other),
@@ -78,6 +89,7 @@ pub fn traced_turns(
             has_reply: reply(row).is_some(),
             calls: calls(row),
             has_failed: has_failed(row),
+            is_unread: is_unread(row),
             tool_trouble: [has_error(row), has_loop(row)],
             link: [before(row), after(row)],
         };
@@ -106,6 +118,7 @@ pub fn traced_turns(
                     ("_calls", texts(found, |(_, turn)| turn.calls.as_ref())),
                     ("tool_error", flags(found, |(_, turn)| turn.has_error)),
                     ("tool_loop", flags(found, |(_, turn)| turn.has_loop)),
+                    ("is_unread", flags(found, |(_, turn)| turn.is_unread)),
                 ])
             },
         )

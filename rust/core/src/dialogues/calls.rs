@@ -5,6 +5,9 @@ use super::json::{self, Json, get, items, string};
 /// The intent of a request that led to no call.
 pub const NO_CALL: &str = "no_call";
 
+const WRAPPERS: [&str; 5] = ["function", "functionCall", "function_call", "toolUse", "custom"];
+const ARGUMENTS: [&str; 6] = ["arguments", "args", "input", "parameters", "input_parameters", "kwargs"];
+
 /// A call of a tool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Call {
@@ -23,8 +26,8 @@ impl Call {
         Self { id: String::new(), name: name.to_owned(), arguments }
     }
 
-    /// The call that a part of a message is, if it is one.
-    pub fn of(part: &Json) -> Option<Self> {
+    /// Whether a part of a message is a call.
+    pub fn is_in(part: &Json) -> bool {
         const TYPES: [&str; 7] = [
             "tool_use",
             "tool_call",
@@ -35,29 +38,36 @@ impl Call {
             "mcp_tool_use",
         ];
         let has_arguments = || get(part, &["arguments", "args"]).is_some();
-        let is_call = string(part, &["type"]).map_or_else(has_arguments, |kind| TYPES.contains(&kind));
-        let is_wrapper =
-            || get(part, &["function", "functionCall", "function_call", "toolUse", "custom"]).is_some();
-        (is_call || is_wrapper()).then(|| Self::listed(part))?
+        string(part, &["type"]).map_or_else(has_arguments, |kind| TYPES.contains(&kind))
+            || get(part, &WRAPPERS).is_some()
     }
 
-    /// An item of a list that holds nothing but calls.
-    fn listed(item: &Json) -> Option<Self> {
-        let body =
-            get(item, &["function", "functionCall", "function_call", "toolUse", "custom"]).unwrap_or(item);
-        let mut call =
-            Self::new(string(body, &["name", "toolName"])?, get(body, &["arguments", "args", "input"]));
+    /// The call that an object is. The error says what keeps it from being read.
+    pub fn of(item: &Json) -> Result<Self, String> {
+        let body = get(item, &WRAPPERS).unwrap_or(item);
+        let name = string(body, &["name", "toolName"]).ok_or("holds a tool call with no name")?;
+        let arguments = get(body, &ARGUMENTS);
+        // Arguments under an unknown key must not pass for no arguments.
+        let is_unknown = |(key, value): &&json::Member| {
+            matches!(json::unquoted(value), Json::Object(members) if !members.is_empty())
+                && !key.to_lowercase().contains("meta")
+        };
+        if let (None, Some((key, _))) = (arguments, json::members(body).iter().find(is_unknown)) {
+            return Err(format!("holds a call of '{name}' with '{key}', where 'arguments' was expected"));
+        }
         let id = [item, body].into_iter().find_map(|place| get(place, &["call_id", "toolUseId", "id"]));
-        call.id = id.map(json::cell).unwrap_or_default();
-        Some(call)
+        Ok(Self { id: id.map(json::cell).unwrap_or_default(), ..Self::new(name, arguments) })
     }
 
     /// The calls in a list of them, or the one that a value is.
-    pub fn all_in(value: &Json) -> Vec<Self> {
-        let value = json::unquoted(value);
-        let listed = if let Json::Array(items) = &value { items } else { std::slice::from_ref(&value) };
-        let read = |item| Self::listed(&json::at(&item, "tool_call").unwrap_or(item));
-        listed.iter().map(json::unquoted).filter_map(read).collect()
+    pub fn all_in(value: &Json) -> Result<Vec<Self>, String> {
+        match json::unquoted(value) {
+            Json::Array(items) => Ok(items.iter().map(Self::all_in).collect::<Result<Vec<_>, _>>()?.concat()),
+            Json::Str(text) if json::opens_like_objects(&text) => Err(json::CUT.into()),
+            Json::Str(text) if ["", "null", "None", "nan"].contains(&text.trim()) => Ok(Vec::new()),
+            Json::Null => Ok(Vec::new()),
+            item => Ok(vec![Self::of(&json::at(&item, "tool_call").unwrap_or(item))?]),
+        }
     }
 
     /// The call in OpenInference's fields for OpenAI's older `function_call`.
@@ -130,7 +140,7 @@ mod tests {
     #[test]
     fn parallel_calls_mean_the_same_in_any_order() {
         let text = r#"[{"name": "b", "args": {"n": 2.0, "x": null}}, {"name": "a", "args": {"to": {"city": ["Oslo"]}}}]"#;
-        let mut calls = Call::all_in(&json::inside(text).unwrap());
+        let mut calls = Call::all_in(&json::inside(text).unwrap()).unwrap();
         let slots = vec![("a.to.city".into(), "Oslo".into()), ("b.n".into(), "2".into())];
         assert_eq!(interpretation(&calls), ("a+b".into(), slots));
         let forwards = interpretation(&calls);

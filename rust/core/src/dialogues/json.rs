@@ -81,7 +81,12 @@ pub fn get<'v, 'a>(object: &'v Json<'a>, keys: &[&str]) -> Option<&'v Json<'a>> 
 
 /// The same, if that value is a string.
 pub fn string<'v>(object: &'v Json, keys: &[&str]) -> Option<&'v str> {
-    if let Some(Json::Str(text)) = get(object, keys) { Some(text) } else { None }
+    as_str(get(object, keys)?)
+}
+
+/// A value, if it is a string.
+pub fn as_str<'v>(value: &'v Json) -> Option<&'v str> {
+    if let Json::Str(text) = value { Some(text) } else { None }
 }
 
 /// The items of the array under the first of some keys.

@@ -2,10 +2,12 @@
 //! [`order`] puts any of them in order.
 
 pub mod calls;
+pub mod content;
 pub mod json;
 pub mod messages;
 pub mod order;
 pub mod records;
 pub mod spans;
+pub mod streams;
 pub mod traces;
 pub mod turns;

@@ -1,8 +1,9 @@
 //! The cells of a log that hold messages: a whole conversation, one model call, or one message.
 
 use super::calls::Call;
-use super::json::{self, Json};
-use super::messages::{self, Message, Speaker};
+use super::content::Message;
+use super::json::{self, Json, get};
+use super::messages::{self, Speaker};
 use super::turns::{self, Link, Turn};
 
 /// The turns of one row of a log.
@@ -14,10 +15,8 @@ pub struct Conversation {
     pub ends: Vec<u64>,
     /// The hash of the conversation as the call before this one left it, if there was such a call.
     pub follows: Option<u64>,
-}
-
-fn parsed(cell: &str) -> Json<'_> {
-    json::inside(cell).unwrap_or(Json::Str(cell.into()))
+    /// In OpenAI's Responses: the id of this response, that of the one before, and that of their conversation.
+    pub ids: [Option<String>; 3],
 }
 
 /// What the input of a row is.
@@ -31,48 +30,55 @@ pub enum Input {
     Text,
 }
 
-/// Reads a row's `input` and the model's `output`.
-pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> Result<Conversation, String> {
-    let (cell, is_list) = (input.unwrap_or(""), holds == Input::Messages);
-    let value = (holds != Input::Text).then(|| json::inside(cell)).flatten();
-    let mut said = match value.map(|value| json::unquoted(&value)) {
-        Some(Json::Array(items)) if is_list => {
-            let mut said = Vec::with_capacity(items.len());
+/// The messages of a row's input. The error says what could not be read, as in "holds ...".
+fn requests(value: &Json, holds: Input) -> Result<Vec<Message>, String> {
+    let mut said = Vec::new();
+    match (holds, value) {
+        (Input::Text, _) => said.push(Message::of(Speaker::User, value)?),
+        (Input::Messages, Json::Array(items)) if !items.iter().all(messages::names_its_speaker) => {
+            return Err("holds a message that is no object with a speaker; use user or assistant".into());
+        }
+        (Input::Messages, Json::Array(items)) => {
             for item in items.iter() {
-                if !messages::names_its_speaker(item) {
-                    return Err("each message must be an object with a speaker; use user or assistant".into());
-                }
-                messages::read(item, Speaker::Assistant, &mut said).map_err(unknown)?;
+                // An item with no role is the model's in OpenAI's Responses, and the user's in Gemini.
+                let side = if get(item, &["parts"]).is_some() { Speaker::User } else { Speaker::Assistant };
+                messages::read(item, side, &mut said)?;
             }
-            said
         }
-        Some(value @ (Json::Array(_) | Json::Object(_))) => {
-            let mut said = Vec::new();
-            messages::read(&value, Speaker::User, &mut said).map_err(unknown)?;
+        (Input::Messages, Json::Str(_)) => return Err("holds no list of messages in valid JSON".into()),
+        _ => {
+            messages::read(value, Speaker::User, &mut said)?;
             if said.is_empty() {
-                return Err("the request holds an object with no message in it".into());
+                return Err(messages::NO_MESSAGE.into());
             }
-            said
-        }
-        _ if is_list => return Err("messages must be a list of objects, in valid JSON".into()),
-        Some(text) => vec![Message::of(Speaker::User, &text)],
-        None => vec![Message::of(Speaker::User, &Json::Str(cell.into()))],
-    };
-    let this_turn = said.iter().rev().take_while(|message| message.speaker != Speaker::User);
-    let earlier_calls = this_turn.map(|message| message.calls.len()).sum::<usize>();
-    if let Some(output) = output {
-        let mut reply = replies_in(output)?;
-        let last = said.last().filter(|last| last.speaker == Speaker::Assistant && !last.text.is_empty());
-        // A log may give the last reply twice, or the answer that was expected beside it.
-        let is_extra =
-            |last: &Message| json::inside(output).is_none() || reply.iter().any(|m| m.text == last.text);
-        if reply.iter().any(|message| message.speaker == Speaker::User) {
-            said = reply;
-        } else if !last.is_some_and(is_extra) {
-            said.append(&mut reply);
         }
     }
-    let turns = turns::fold(said);
+    Ok(said)
+}
+
+/// Reads a row's `input` and the model's `output`.
+pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> Result<Conversation, String> {
+    let text = Json::Str(input.unwrap_or("").into());
+    let request = if holds == Input::Text { text } else { json::unquoted(&text) };
+    let mut said = requests(&request, holds).map_err(|cause| format!("the request {cause}"))?;
+    let this_turn = said.iter().rev().take_while(|message| message.speaker != Speaker::User);
+    let earlier_calls = this_turn.map(|message| message.calls.len()).sum::<usize>();
+    let response = output.map_or(Json::Null, |output| json::unquoted(&Json::Str(output.into())));
+    let mut reply = messages::replies(&response).map_err(|cause| format!("the reply {cause}"))?;
+    let has_failed = reply.is_empty() && !json::members(&response).is_empty();
+    let last = said.last().filter(|last| last.speaker == Speaker::Assistant && !last.text.is_empty());
+    // A log may give the last reply twice, or the answer that was expected beside it.
+    let is_extra =
+        |last: &Message| matches!(response, Json::Str(_)) || reply.iter().any(|m| m.text == last.text);
+    if reply.iter().any(|message| message.speaker == Speaker::User) {
+        said = reply;
+    } else if !last.is_some_and(is_extra) {
+        said.append(&mut reply);
+    }
+    let mut turns = turns::fold(said);
+    if let Some(turn) = turns.last_mut().filter(|_| has_failed) {
+        turn.tools.returned("", true);
+    }
     let links = turns::links(&turns);
     let midway = |link: &Link, calls: usize| link.asked.wrapping_add(calls as u64);
     let mut ends: Vec<_> = links.iter().map(|link| link.after).collect();
@@ -85,35 +91,34 @@ pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> 
     {
         *end = midway(link, turn.tools.count());
     }
-    Ok(Conversation { turns, ends, follows })
+    let id = |key| [&response, &request].into_iter().find_map(|place| get(place, &[key]));
+    let conversation =
+        id("conversation").and_then(|given| json::string(given, &["id"]).or(json::as_str(given)));
+    let own = get(&response, &["id"]).filter(|_| get(&response, &["output"]).is_some());
+    let ids =
+        [own.map(json::cell), id("previous_response_id").map(json::cell), conversation.map(String::from)];
+    Ok(Conversation { turns, ends, follows, ids })
 }
 
-fn unknown(speaker: String) -> String {
-    format!("unknown speaker '{speaker}'; use user or assistant")
+/// The calls with which a model's output opens.
+pub fn first_calls(output: &Json) -> Result<Vec<Call>, String> {
+    let last = turns::fold(messages::replies(output)?).pop();
+    last.map(|turn| turn.calls).ok_or_else(|| "holds no answer, since the call failed or was blocked".into())
 }
 
-/// The messages in a model's output. A structured answer has none, and is taken as text.
-fn replies_in(cell: &str) -> Result<Vec<Message>, String> {
-    let (mut found, value) = (Vec::new(), parsed(cell));
-    messages::read(&value, Speaker::Assistant, &mut found).map_err(unknown)?;
-    if found.is_empty() && !messages::is_error(&value) {
-        found.push(Message::of(Speaker::Assistant, &Json::Str(cell.into())));
+/// A message that has a row of its own. If its content `is_nested`, an object in it is no text.
+pub fn message(
+    role: &str,
+    content: Option<&str>,
+    is_nested: bool,
+    calls: Option<&str>,
+) -> Result<Message, String> {
+    let content = content.map(|cell| Json::Str(cell.into()));
+    let content = content.map(|cell| if is_nested { json::unquoted(&cell) } else { cell });
+    if is_nested && content.as_ref().and_then(json::as_str).is_some_and(json::opens_like_objects) {
+        return Err(json::CUT.into());
     }
-    Ok(found)
-}
-
-/// The calls with which a model's output opens, or `None` if it is no message at all.
-pub fn first_calls(output: &str) -> Option<Vec<Call>> {
-    let (mut found, value) = (Vec::new(), json::inside(output)?);
-    messages::read(&value, Speaker::Assistant, &mut found).ok().filter(|()| !messages::is_error(&value))?;
-    let is_empty_list = matches!(&value, Json::Array(items) if items.is_empty());
-    (is_empty_list || !found.is_empty())
-        .then(|| turns::fold(found).pop().map_or_else(Vec::new, |turn| turn.calls))
-}
-
-/// A message that has a row of its own, with its content and its tool calls in cells.
-pub fn message(speaker: Speaker, content: Option<&str>, calls: Option<&str>) -> Message {
-    let cells = [("content", content), ("tool_calls", calls)];
-    let members = cells.into_iter().filter_map(|(key, cell)| Some((key.into(), Json::Str(cell?.into()))));
-    Message::whole(speaker, &json::object(members))
+    let cells = [("content", content), ("tool_calls", calls.map(|cell| Json::Str(cell.into())))];
+    let members = cells.into_iter().filter_map(|(key, cell)| Some((key.into(), cell?)));
+    Message::said_by(role, &json::object(members))
 }

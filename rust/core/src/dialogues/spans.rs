@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::calls::Call;
+use super::content::{self, Message};
 use super::json::{self, Json, at, get, items, list, string};
-use super::messages::{self, Message, Speaker};
+use super::messages::{self, Speaker};
 use super::turns::{self, Link, Turn};
 
 /// What a span records.
@@ -31,19 +32,46 @@ impl Kind {
 pub const DETAILS: [(&str, &[&str]); 5] = [
     (
         "session",
-        &["session_id", "sessionId", "gen_ai.conversation.id", "session.id", "thread_id", "conversation_id"],
+        &[
+            "gen_ai.conversation.id",
+            "session.id",
+            "langfuse.session.id",
+            "session_id",
+            "sessionId",
+            "thread_id",
+            "conversation_id",
+        ],
     ),
-    ("user_id", &["user_id", "userId", "user.id", "enduser.id"]),
+    ("user_id", &["user_id", "userId", "user.id", "enduser.id", "langfuse.user.id"]),
     (
         "model",
-        &["model", "provided_model_name", "providedModelName", "gen_ai.request.model", "llm.model_name"],
+        &[
+            "model",
+            "provided_model_name",
+            "providedModelName",
+            "gen_ai.request.model",
+            "llm.model_name",
+            "ls_model_name",
+        ],
     ),
     ("version", &["version", "release", "service.version"]),
     ("environment", &["environment", "deployment.environment.name", "deployment.environment"]),
 ];
 
+/// Where an application's own keys for those details stand: in Langfuse and OpenInference, in LangSmith's runs
+/// and attributes, in OpenLLMetry and in Vercel's AI SDK.
+const METADATA: [&str; 6] = [
+    "metadata",
+    "metadata.attributes",
+    "extra.metadata",
+    "langsmith.metadata",
+    "traceloop.association.properties",
+    "ai.telemetry.metadata",
+];
+
 const TRACE: [&str; 5] = ["trace_id", "traceId", "TraceId", "traceID", "context.trace_id"];
-const PARENT: [&str; 7] = [
+const PARENT: [&str; 8] = [
+    "parent_run_id",
     "parent_id",
     "parentId",
     "parent_span_id",
@@ -61,9 +89,15 @@ const START: [&str; 7] = [
     "timestamp",
     "Timestamp",
 ];
-const KIND: [&str; 5] =
-    ["openinference.span.kind", "gen_ai.operation.name", "span_kind", "langfuse.observation.type", "type"];
-const INPUT: [&str; 8] = [
+const KIND: [&str; 6] = [
+    "run_type",
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "span_kind",
+    "langfuse.observation.type",
+    "type",
+];
+const INPUT: [&str; 9] = [
     "gen_ai.input.messages",
     "llm.input_messages",
     "gen_ai.prompt",
@@ -72,8 +106,9 @@ const INPUT: [&str; 8] = [
     "langfuse.observation.input",
     "langfuse.trace.input",
     "input",
+    "inputs",
 ];
-const OUTPUT: [&str; 8] = [
+const OUTPUT: [&str; 9] = [
     "gen_ai.output.messages",
     "llm.output_messages",
     "gen_ai.completion",
@@ -82,6 +117,7 @@ const OUTPUT: [&str; 8] = [
     "langfuse.observation.output",
     "langfuse.trace.output",
     "output",
+    "outputs",
 ];
 
 /// One span, without the history that it repeats.
@@ -95,6 +131,8 @@ pub struct Span {
     pub time: Option<String>,
     /// Whether it ended in an error.
     pub has_failed: bool,
+    /// Whether its reply may be missing because something was cut or is of an unknown shape.
+    pub is_unread: bool,
     /// The last turn of its input and output. That of a tool has only the call.
     pub turn: Turn,
     /// The link of that turn.
@@ -105,8 +143,21 @@ pub struct Span {
     pub details: [Option<String>; DETAILS.len()],
 }
 
+/// The fields or attributes that the user named for some roles, as paths.
+#[derive(Debug, Default)]
+pub struct Chosen<'a> {
+    /// For the session and the user, who are the first two of [`DETAILS`].
+    pub details: [Option<&'a str>; 2],
+    /// For the request.
+    pub input: Option<&'a str>,
+    /// For the reply.
+    pub output: Option<&'a str>,
+    /// For the user's feedback.
+    pub feedback: Option<&'a str>,
+}
+
 /// Adds the spans of one record: a span, a batch in OTLP's JSON, or a Langfuse trace with its observations.
-pub fn read(record: &Json, found: &mut Vec<Span>) -> Result<(), String> {
+pub fn read(record: &Json, chosen: &Chosen, found: &mut Vec<Span>) -> Result<(), String> {
     if let Some(batch) = get(record, &["resourceSpans", "resource_spans", "resourceLogs", "batches"]) {
         let batch = json::unquoted(batch);
         let Json::Array(resources) = &batch else { return Err("resourceSpans must be a list".into()) };
@@ -116,7 +167,9 @@ pub fn read(record: &Json, found: &mut Vec<Span>) -> Result<(), String> {
                 list(resource, &["scopeSpans", "scope_spans", "scopeLogs", "instrumentationLibrarySpans"])
             {
                 found.extend(
-                    list(scope, &["spans", "logRecords"]).iter().filter_map(|s| span(&fields(s, shared))),
+                    list(scope, &["spans", "logRecords"])
+                        .iter()
+                        .filter_map(|s| span(&fields(s, shared), chosen)),
                 );
             }
         }
@@ -124,12 +177,12 @@ pub fn read(record: &Json, found: &mut Vec<Span>) -> Result<(), String> {
     }
     let trace = get(record, &["trace"]).map_or_else(|| record.clone(), json::unquoted);
     let parts = |key| [record, &trace].into_iter().find_map(|place| get(place, &[key])).map(json::unquoted);
-    let own = fields(&trace, &Json::Null);
-    found.push(span(&own).ok_or("the span has no trace id")?);
+    let before = found.len();
+    found.extend(span(&fields(&trace, &Json::Null), chosen));
     for listed in [parts("observations"), parts("scores")].iter().flatten() {
-        found.extend(items(listed).iter().filter_map(|item| span(&fields(item, &Json::Null))));
+        found.extend(items(listed).iter().filter_map(|item| span(&fields(item, &Json::Null), chosen)));
     }
-    Ok(())
+    if found.len() == before { Err("the span has no trace id".into()) } else { Ok(()) }
 }
 
 /// A span's own fields and its attributes, in one object.
@@ -176,8 +229,11 @@ fn add_event<'a>(name: &str, held: &Json<'a>, fields: &mut Vec<json::Member<'a>>
         None if name == "gen_ai.choice" => ("completion", "assistant"),
         None => return fields.extend_from_slice(json::members(held)),
     };
+    // Azure has the body of the event in one attribute.
+    let body = get(held, &["gen_ai.event.content"]).map_or_else(|| held.clone(), json::unquoted);
+    let body = get(&body, &["message"]).map_or_else(|| body.clone(), json::unquoted);
     let role = ("role".into(), Json::Str(role.to_owned().into()));
-    let message = json::object([role].into_iter().chain(json::members(held).iter().cloned()));
+    let message = json::object([role].into_iter().chain(json::members(&body).iter().cloned()));
     fields.push((format!("gen_ai.{side}.{}", fields.len()).into(), message));
 }
 
@@ -217,7 +273,7 @@ fn kind_of(fields: &Json) -> Kind {
         "llm" | "generation" | "chat" | "text_completion" | "completion" | "generate_content" => Kind::Model,
         "tool" | "execute_tool" => Kind::Tool,
         "retriever" | "retrieval" | "reranker" | "embedding" | "embeddings" | "guardrail" | "evaluator"
-        | "event" | "prompt" | "create_agent" => Kind::Other,
+        | "event" | "prompt" | "parser" | "create_agent" => Kind::Other,
         "" if get(fields, &["gen_ai.request.model"]).is_some() => Kind::Model,
         _ if is_root => Kind::Root,
         _ => Kind::Step,
@@ -227,71 +283,119 @@ fn kind_of(fields: &Json) -> Kind {
 fn has_failed(fields: &Json) -> bool {
     let status = text(
         fields,
-        &["status_code", "statusCode", "StatusCode", "status.code", "status.status_code", "level"],
+        &["status_code", "statusCode", "StatusCode", "status.code", "status.status_code", "level", "status"],
     );
     status.is_some_and(|status| ["2", "ERROR", "STATUS_CODE_ERROR"].contains(&&*status.to_uppercase()))
         || get(fields, &["error.type"]).is_some()
 }
 
-/// The messages under the first of some paths that has any.
-fn messages_at(fields: &Json, paths: &[&str], side: Speaker) -> Vec<Message> {
-    let read = |path: &&str| {
-        let (mut found, value) = (Vec::new(), at(fields, path)?);
-        let value = match &value {
-            // JSON that was cut short, or that is in Python's spelling, is not what anybody said.
-            Json::Str(text) if ["[{", "{\"", "{'"].iter().any(|start| text.starts_with(start)) => {
-                &json::inside(text)?
-            }
-            other => other,
+/// The messages under the first of some paths that has any. It is `None` if all that is there is cut or
+/// of an unknown shape.
+fn messages_at(fields: &Json, paths: &[&str], side: Speaker) -> Option<Vec<Message>> {
+    let mut is_unread = false;
+    for (path, value) in paths.iter().filter_map(|path| Some((path, at(fields, path)?))) {
+        let mut found = Vec::new();
+        let read = match side {
+            Speaker::User => messages::read(&value, side, &mut found),
+            _ => messages::replies(&value).map(|replies| found = replies),
         };
-        // A step's input may be any object, and its `role` or `sender` may mean anything.
-        messages::read(value, side, &mut found).ok()?;
-        (!found.is_empty()).then_some(found)
-    };
-    paths.iter().find_map(read).unwrap_or_default()
+        if read.is_err() {
+            is_unread = true;
+        } else if !found.is_empty() {
+            // In these conventions, each message of the output is one of the model's choices.
+            if side != Speaker::User && path.starts_with("gen_ai.") && kind_of(fields) == Kind::Model {
+                found.retain(|message| !message.is_empty());
+                found.truncate(1);
+            }
+            return Some(found);
+        }
+    }
+    (!is_unread).then(Vec::new)
 }
 
-fn span(fields: &Json) -> Option<Span> {
+/// The messages of a span's input and output, and whether some that matter could not be read.
+fn messages_of(fields: &Json, kind: Kind, chosen: &Chosen) -> (Vec<Message>, bool) {
+    let paths = |choice: &Option<_>, usual| {
+        if choice.is_some() { choice.as_slice().to_vec() } else { Vec::from(usual) }
+    };
+    // OpenTelemetry keeps 128 attributes by default, so a long conversation loses some of its messages.
+    if text(fields, &["droppedAttributesCount", "dropped_attributes_count"]).is_some_and(|count| count != "0")
+    {
+        return (Vec::new(), true);
+    }
+    let said = messages_at(fields, &paths(&chosen.input, INPUT), Speaker::User);
+    let output = messages_at(fields, &paths(&chosen.output, OUTPUT), Speaker::Assistant);
+    let calls = get(fields, &["tool_calls", "toolCalls"]).map_or(Ok(Vec::new()), Call::all_in);
+    // The output of an inner step may be anything, and is never the only place of the reply.
+    let is_unread = (output.is_none() || calls.is_err()) && kind != Kind::Step;
+    let (mut said, mut output) = (said.unwrap_or_default(), output.unwrap_or_default());
+    // An agent's output may be its whole state, the input included.
+    if output.iter().any(|message| message.speaker == Speaker::User) {
+        said.clear();
+    } else if let Some(calls) = calls.ok().filter(|calls| !calls.is_empty())
+        && output.iter().all(|message| message.calls.is_empty())
+    {
+        output.push(Message { calls, ..Message::empty(Speaker::Assistant) });
+    }
+    said.append(&mut output);
+    (said, is_unread)
+}
+
+fn details(fields: &Json, chosen: &Chosen) -> [Option<String>; DETAILS.len()] {
+    let mut details = DETAILS.map(|(_, paths)| text(fields, paths));
+    // In LangSmith, a session is a whole project.
+    if get(fields, &["run_type"]).is_some() {
+        details[0] = None;
+    }
+    for place in METADATA.iter().filter_map(|path| at(fields, path)).map(|place| json::unquoted(&place)) {
+        for (found, (_, paths)) in details.iter_mut().zip(DETAILS).take(3) {
+            *found = found.take().or_else(|| text(&place, paths));
+        }
+    }
+    for (found, path) in details.iter_mut().zip(chosen.details) {
+        if let Some(path) = path {
+            *found = text(fields, &[path]);
+        }
+    }
+    details
+}
+
+fn span(fields: &Json, chosen: &Chosen) -> Option<Span> {
     // A row of Langfuse's traces has only an `id`.
     let trace = text(fields, &TRACE).or_else(|| text(fields, &["id"]))?;
     let is_score = get(fields, &["data_type", "dataType"]).is_some();
     let kind = if is_score { Kind::Other } else { kind_of(fields) };
-    let (mut has_failed, mut turn, mut link) = (has_failed(fields), Turn::default(), None);
+    let (mut has_failed, mut is_unread, mut turn, mut link) =
+        (has_failed(fields), false, Turn::default(), None);
     if kind == Kind::Tool {
         let name = text(fields, &["gen_ai.tool.name", "tool.name", "name"]).unwrap_or_default();
         turn.calls.push(Call::new(name.trim_start_matches("execute_tool "), first(fields, &INPUT).as_ref()));
-        has_failed |= first(fields, &OUTPUT).is_some_and(|result| messages::is_error(&result));
+        has_failed |= first(fields, &OUTPUT).is_some_and(|result| content::is_error(&result));
     } else if kind != Kind::Other {
-        let mut said = messages_at(fields, &INPUT, Speaker::User);
-        let mut output = messages_at(fields, &OUTPUT, Speaker::Assistant);
-        // An agent's output may be its whole state, the input included.
-        if output.iter().any(|message| message.speaker == Speaker::User) {
-            said.clear();
-        } else if let Some(calls) = get(fields, &["tool_calls", "toolCalls"])
-            && output.iter().all(|message| message.calls.is_empty())
-        {
-            output
-                .push(Message { calls: Call::all_in(calls), ..Message::of(Speaker::Assistant, &Json::Null) });
-        }
-        said.append(&mut output);
+        let said;
+        (said, is_unread) = messages_of(fields, kind, chosen);
         let mut turns = turns::fold(said);
         (link, turn) = (turns::links(&turns).pop(), turns.pop().unwrap_or_default());
     }
-    let mut details = DETAILS.map(|(_, paths)| text(fields, paths));
-    if details[0].is_none()
-        && let Some(metadata) = get(fields, &["metadata"]).map(json::unquoted)
-    {
-        let places = [Some(&metadata), get(&metadata, &["attributes"])];
-        details[0] = places.into_iter().flatten().find_map(|place| text(place, DETAILS[0].1));
-    }
-    let feedback = is_score.then(|| feedback(fields)).flatten();
-    Some(Span { trace, kind, time: text(fields, &START), has_failed, turn, link, feedback, details })
+    let feedback = match chosen.feedback {
+        Some(name) if is_score => text(fields, &SCORE).filter(|_| string(fields, &["name"]) == Some(name)),
+        // Langfuse's table of traces has a column for each name of a score, with a list of its values.
+        Some(path) => at(fields, path).map(|given| json::unquoted(&given)).and_then(|given| match &given {
+            Json::Array(scores) => scores.last().map(json::cell),
+            score => Some(json::cell(score)),
+        }),
+        None => is_score.then(|| feedback(fields)).flatten(),
+    };
+    let (time, details) = (text(fields, &START), details(fields, chosen));
+    Some(Span { trace, kind, time, has_failed, is_unread, turn, link, feedback, details })
 }
+
+const SCORE: [&str; 3] = ["string_value", "stringValue", "value"];
 
 /// The value of a Langfuse score that the user gave, and not a model or a reviewer.
 fn feedback(score: &Json) -> Option<String> {
     let name = string(score, &["name"])?.to_lowercase();
     let is_users = ["feedback", "thumb", "rating"].iter().any(|word| name.contains(word));
     (is_users && string(score, &["source"]).is_none_or(|source| source == "API"))
-        .then(|| text(score, &["string_value", "stringValue", "value"]))?
+        .then(|| text(score, &SCORE))?
 }

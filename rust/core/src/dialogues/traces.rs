@@ -18,6 +18,8 @@ pub struct Step<'a> {
     pub calls: Option<&'a str>,
     /// Whether it ended in an error.
     pub has_failed: bool,
+    /// Whether some of its messages were cut or are of an unknown shape.
+    pub is_unread: bool,
     /// Whether its messages show a tool's error, and a loop.
     pub tool_trouble: [bool; 2],
     /// The hashes of its conversation before and after its turn.
@@ -39,6 +41,8 @@ pub struct TracedTurn {
     pub has_error: bool,
     /// Whether a call was made again and again.
     pub has_loop: bool,
+    /// Whether the reply or the calls may stand in a span that could not be read.
+    pub is_unread: bool,
 }
 
 /// The turns of one trace, whose spans are in the order in which they started.
@@ -112,11 +116,12 @@ fn turn(steps: &[Step], offset: usize) -> Option<TracedTurn> {
         calls: chosen.map(str::to_owned).or_else(|| first_tools(steps)),
         has_error: tools.has_error() || latest.tool_trouble[0] || has_crashed,
         has_loop: tools.has_loop() || latest.tool_trouble[1],
+        is_unread: all().any(|(_, step)| step.is_unread && (step.kind == Kind::Model || reply.is_none())),
     })
 }
 
 fn calls_of(step: &Step) -> Vec<Call> {
-    step.calls.map_or_else(Vec::new, |calls| Call::all_in(&Json::Str(calls.into())))
+    step.calls.and_then(|calls| Call::all_in(&Json::Str(calls.into())).ok()).unwrap_or_default()
 }
 
 /// The tools that ran before the model was called again.

@@ -3,8 +3,9 @@
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
 
-use super::calls::Call;
-use super::messages::{Message, Speaker, append};
+use super::calls::{self, Call};
+use super::content::{Message, append};
+use super::messages::Speaker;
 
 /// The same call, made this often in one turn, is a loop.
 const LOOP: u32 = 3;
@@ -59,10 +60,20 @@ pub struct Turn {
     pub is_handed_over: bool,
     /// Whether the last word is the assistant's answer, so that no later model call goes on with this turn.
     pub is_answered: bool,
+    /// Whether the assistant sent any message, even an empty one.
+    pub has_message: bool,
     /// How many replies were generated again, and so left out.
     pub replaced: u32,
     /// The first time, label and feedback among its messages.
     pub notes: [Option<String>; 3],
+}
+
+impl Turn {
+    /// Its calls as JSON. An empty answer gives an empty list, which tells it from no answer at all.
+    pub fn spelled_calls(&self) -> Option<String> {
+        calls::spelled(&self.calls)
+            .or_else(|| (self.has_message && self.reply.is_empty()).then(|| "[]".into()))
+    }
 }
 
 /// The turns of a list of messages.
@@ -98,7 +109,7 @@ pub fn fold(messages: Vec<Message>) -> Vec<Turn> {
                     ..Turn::default()
                 };
             }
-            parent = parent.or(message.parent);
+            (parent, turn.has_message) = (parent.or(message.parent), true);
             turn.is_answered = message.calls.is_empty() && !message.text.is_empty();
             append(&mut turn.reply, &message.text);
             for call in message.calls {
