@@ -10,7 +10,6 @@ from nludiv import InputError, engagement
     [
         *[(f"dialogues/{name}", "FF") for name in ("backwards.csv", "same-time-reply-first.csv")],
         *[(f"dialogues/{name}", "RRF") for name in ("blank-date.csv", "midnight.csv", "rasa-two-stage.json")],
-        ("dialogues/clock-change.csv", "RF"),
         *[(f"dialogues/{name}", "A") for name in ("private-note.csv", "rasa-calm-cannot-handle.json")],
         *[
             (f"dialogues/rasa-{name}", "F")

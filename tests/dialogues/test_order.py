@@ -61,17 +61,42 @@ def test_replies_stamped_by_another_clock(behind):
 
 
 @pytest.mark.parametrize(
-    "moments",
+    ("moments", "zone"),
     [
-        ("23:58", "23:59:30", "00:01"),
-        ("2025-10-26 02:58", "2025-10-26 02:01", "2025-10-26 03:00"),
-        ("2024-11-03 01:50", "2024-11-03 01:59", "2024-11-03 01:02"),
+        (("23:58", "23:59:30", "00:01"), None),
+        (("2025-10-26 02:58", "2025-10-26 02:01", "2025-10-26 03:00"), "Europe/Berlin"),
+        (("2024-11-03 01:50", "2024-11-03 01:59", "2024-11-03 01:02"), "America/Chicago"),
     ],
 )
-def test_midnight_and_the_hour_that_repeats(moments):
+def test_midnight_and_the_hour_that_repeats(moments, zone):
     rows = [{"chat_id": "a", "time": time, "user": str(at), "bot": "OK"} for at, time in enumerate(moments)]
     for given_rows in (rows, rows[::-1]):
-        assert read_dialogues(given_rows)["user"].to_list() == ["0", "1", "2"]
+        assert read_dialogues(given_rows, timezone=zone)["user"].to_list() == ["0", "1", "2"]
+
+
+def test_with_no_zone_a_step_back_on_a_night_when_clocks_change_is_a_stop():
+    rows = [{"chat_id": "a", "time": f"2025-10-26 02:{minute}", "user": minute} for minute in ("58", "01")]
+    with pytest.raises(InputError, match=r"row 2: the time goes back .*timezone='UTC'"):
+        read_dialogues(rows)
+    assert read_dialogues(rows, timezone="UTC")["user"].to_list() == ["01", "58"]
+    assert read_dialogues([row | {"time": row["time"] + "Z"} for row in rows])["user"].to_list() == [
+        "01",
+        "58",
+    ]
+
+
+def test_a_zone_keeps_a_dialogue_whole_in_spring_and_leaves_other_times_alone():
+    def turns(*moments, zone="Europe/Berlin"):
+        return read_dialogues([{"user_id": 1, "time": time, "user": "hi"} for time in moments], timezone=zone)
+
+    spring = ("2025-03-30 01:58", "2025-03-30 03:01")
+    assert [turns(*spring, zone=zone)["dialogue_id"].n_unique() for zone in (None, "Europe/Berlin")] == [2, 1]
+    found = turns("2025-01-06 13:00", "2025-01-06T12:00Z", "2025-01-06 14:00:00+02:00", "1736164800")
+    assert found["time"].dt.hour().to_list() == [12] * 4
+    with pytest.raises(InputError, match="row 1: the clocks in Europe/Berlin skipped"):
+        turns("2025-03-30 02:30")
+    with pytest.raises(InputError, match="timezone must be a name such as"):
+        turns(*spring, zone="Berlin")
 
 
 def test_on_any_other_night_the_earlier_time_comes_first():

@@ -104,7 +104,7 @@ def test_outputs_in_the_logs_folder_are_not_read_back(cli, save):
 def test_the_summary_says_what_was_read(cli, save):
     save(
         "a.csv",
-        "query;volume\nspiel [wer : Die Ärzte] für 5 £;3\n[a : b;1\nstopp;2\nTotal;6\n".encode("cp1252"),
+        "query;volume\nspiel [artist : Die Ärzte] für 5 £;3\n[a : b;1\nstopp;2\nTotal;6\n".encode("cp1252"),
     )
     run = cli("patterns", "a.csv", "--skip-bad", "--encoding", "cp1252")
     shown = [" ".join(line.split()) for line in run.out.splitlines()]

@@ -79,7 +79,7 @@ def test_a_stray_row_does_not_make_a_log_annotated(others):
 
 @pytest.mark.parametrize(
     ("row", "size"),
-    [("Total (2 rows),,8", 2), ("Total,-,8", 2), ("Yhteensä,,8", 2), ("hm,,7", 3), ("total,bill,8", 3)],
+    [("Total (2 rows),,8", 2), ("Total,-,8", 2), ("Yhteensä,,8", 2), ("Average,,4", 2), ("total,bill,8", 3)],
 )
 def test_totals_by_any_name(tmp_path, row, size):
     path = saved(tmp_path / "a.csv", f"text,intent,count\nhi,a,5\nyo,b,3\n{row}\n")

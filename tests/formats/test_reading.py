@@ -191,13 +191,14 @@ def test_a_merged_cell_stands_in_each_of_its_rows(tmp_path):
     book = openpyxl.Workbook()
     for row in [[], [None, "intent", "text"], [None, "play", "a"], [], [None, None, "b"], [None, None, "c"]]:
         book.active.append(row)
+    book.active.append([None, "stop", "d"])
     book.active["D2"], book.active["D3"] = "count", 10
     book.active.merge_cells("B3:B5")
     book.active.merge_cells("D3:D5")
     book.save(tmp_path / "a.xlsx")
     table = nludiv.read_utterances(tmp_path / "a.xlsx")
-    assert table.select("text", "intent").rows() == [("a", "play"), ("b", "play"), ("c", None)]
-    assert table["count"].to_list() == [10, 1, 1]
+    assert table.select("text", "intent").rows() == [("a", "play"), ("b", "play"), ("c", None), ("d", "stop")]
+    assert table["count"].to_list() == [10, 1, 1, 1]
 
 
 def test_a_table_in_a_markdown_fence(read):

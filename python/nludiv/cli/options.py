@@ -105,6 +105,15 @@ DateOrder = Annotated[
     str | None,
     typer.Option(metavar="dmy|mdy", help="How to read a date such as 01/02/2024.", rich_help_panel=_READING),
 ]
+Timezone = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ZONE",
+        help="The zone of times that name none, such as Europe/Berlin.",
+        show_default="UTC",
+        rich_help_panel=_READING,
+    ),
+]
 SaveBad = Annotated[
     Path | None, typer.Option(help="Skip bad rows, and write them to this table.", rich_help_panel=_READING)
 ]
@@ -182,6 +191,7 @@ def _reading(
     header: Header = None,
     gap: Gap = DEFAULT_GAP,
     date_order: DateOrder = None,
+    timezone: Timezone = None,
     skip_bad: SkipBad = False,
 ) -> Reading:
     return Reading(
@@ -191,6 +201,7 @@ def _reading(
         header=header,
         gap=gap,
         date_order=date_order,
+        timezone=timezone,
         skip_bad=skip_bad,
     )
 

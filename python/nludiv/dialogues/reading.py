@@ -14,7 +14,7 @@ from nludiv.dialogues.marks import Conventions
 from nludiv.dialogues.turns import Dialogues, assemble
 from nludiv.formats import spans
 from nludiv.formats.sources import Source, sheets
-from nludiv.tables import options, times
+from nludiv.tables import options, times, zones
 from nludiv.tables.columns import Columns
 from nludiv.tables.options import Reading as Reading
 from nludiv.tables.sheet import BadRows, Sheet, Types
@@ -36,6 +36,9 @@ class DialogueReader:
         self.reading, self.date_order = reading, reading.get("date_order")
         if self.date_order is not None:
             check_choice("date order", self.date_order, times.DATE_ORDERS)
+        self.zone = reading.get("timezone")
+        if self.zone is not None:
+            zones.check(self.zone)
         self.columns = columns or Columns.of("turns", reading.get("columns"))
         self.gap = times.duration("gap", reading.get("gap", options.DEFAULT_GAP))
         self.bad = BadRows(reading.get("skip_bad", False))
@@ -97,7 +100,7 @@ class DialogueReader:
                 moments for part in parts if (moments := part.times) is not None
             )
             # Each part is let go as soon as it is converted.
-            tables = [rows.common(parts.pop(0), order, self.bad) for _ in range(len(parts))]
+            tables = [rows.common(parts.pop(0), order, self.zone, self.bad) for _ in range(len(parts))]
             dialogues = assemble(_joined(tables), self.gap, self.conventions)
         given = dialogues.turns.get_column("feedback", default=None)
         if "feedback" in self.columns.chosen and given is not None and not given.count():

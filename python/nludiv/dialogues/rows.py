@@ -10,12 +10,12 @@ import polars as pl
 from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.messages import Option
-from nludiv.dialogues import marks, statuses
+from nludiv.dialogues import marks, statuses, versions
 from nludiv.dialogues.shapes import LogPart
 from nludiv.formats import chats
 from nludiv.formats.labels import labels_in
-from nludiv.formats.messages import ASSISTANT, NOTE, USER
-from nludiv.tables import cells, feedback, times
+from nludiv.formats.messages import AGENT, ASSISTANT, NOTE, USER
+from nludiv.tables import cells, feedback, times, totals, zones
 from nludiv.tables.sheet import BadRows, Cause
 
 STATUS = pl.Enum(list(statuses.LETTERS))
@@ -27,12 +27,16 @@ SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
     "label": STATUS,
     "time": times.TIME,
 }
+_ALSO_CARRIED = ("user_id", "date", "feedback", "sender_type", "message_id", "parent_id", "id")
+"""The log's columns for these roles stay too, since the turns' columns do not say all that they do."""
+_BOT = r"(?i)bot|assistant|^ai$|system|automat|captain"
 _ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
 """How a spreadsheet saves a number that has too many digits."""
 
 
-def common(part: LogPart, date_order: str | None, bad: BadRows) -> pl.DataFrame:
+def common(part: LogPart, date_order: str | None, zone: str | None, bad: BadRows) -> pl.DataFrame:
     """The good rows of a part, under the columns of `SCHEMA` that it has and then its other columns."""
+    part = _without_total(part)
     sheet, roles = part.sheet, part.roles
     given = {role: sheet.cells[name] for role, name in roles.items()}
     made, causes = _of_messages(part, given) if "text" in given else _of_turns(part, given)
@@ -53,22 +57,35 @@ def common(part: LogPart, date_order: str | None, bad: BadRows) -> pl.DataFrame:
     if "feedback" in given:
         made |= feedback.parse(given["feedback"])
     made |= {role: marks.is_set(given[role]) for role in marks.FLAGS if role in given}
+    made |= versions.marks(given)
     named = roles.get("dialogue_id") or roles["user_id"]
     take("dialogue_id", _ids(sheet.cells[named]))
+    if moments is not None and zone:
+        take("time", zones.in_zone(moments, made["time"], made["dialogue_id"], zone))
+    elif moments is not None and "turn" not in given:
+        causes |= zones.steps_back(moments, made["time"], made["dialogue_id"])
     if "dialogue_id" not in given:
         made["_by_gap"] = pl.repeat(True, sheet.cells.height, eager=True)
         causes = dict.fromkeys(made["time"].is_null().arg_true(), "the time is empty") | causes
     bad.add(sheet, [*sheet.faults, *(sheet.faults_at(causes) if causes else [])])
 
-    # The user's own columns for these roles stay too, since the turns' columns do not say all that they do.
-    used = [
-        name for role, name in roles.items() if role not in ("user_id", "date", "feedback") or name[0] == "_"
-    ]
+    used = [name for role, name in roles.items() if role not in _ALSO_CARRIED or name[0] == "_"]
     others = making_room(sheet.cells.drop(*used, "_id", strict=False), [*SCHEMA, "feedback", *marks.FLAGS])
     table = pl.DataFrame([*(column.alias(name) for name, column in made.items()), *others])
     if causes:
         table = table.filter(~pl.int_range(pl.len()).is_in(list(causes)))
     return table
+
+
+def _without_total(part: LogPart) -> LogPart:
+    """A part without a last row that is named as a total, and has no other words."""
+    last, name = part.sheet.cells.tail(1), part.roles.get("dialogue_id")
+    if not name or part.given or not totals.is_named(cells.as_text(last[name])).any():
+        return part
+    if any(cells.as_text(cell).str.contains(r"\pL").any() for cell in last.drop(name)):
+        return part
+    runtime.notice(part.sheet.where(part.sheet.lines[-1]), ": the row of totals is left out")
+    return part.only(pl.int_range(part.sheet.cells.height - 1, eager=True))
 
 
 def _of_turns(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, pl.Series], dict[int, str]]:
@@ -114,10 +131,25 @@ def _of_messages(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, 
         made["_is_bot"] = (kind == ASSISTANT) & read["has_failed"].is_null()
         made |= {"_calls": read["calls"]} if read["calls"].count() else {}
         made |= {"tool_error": read["has_failed"]} if read["has_failed"].any() else {}
+        if "sender_type" in given:
+            kind = _with_people(kind, given["sender_type"], causes)
+            made["_is_bot"] &= kind == ASSISTANT
+        made |= {"_piece": text} if "message_id" in given else {}
     if "private" in given:
         kind = kind.set(marks.is_set(given["private"]).fill_null(False), NOTE)
     said, is_user = _trimmed(text), (kind == USER).fill_null(False)
     return made | {"_kind": kind, "user": said.set(~is_user, None), "system": said.set(is_user, None)}, causes
+
+
+def _with_people(kinds: pl.Series, senders: pl.Series, causes: dict[int, str]) -> pl.Series:
+    """The kinds of messages, where a second column says whether a bot or a person sent each reply."""
+    names = cells.trimmed(senders)
+    is_no_bot = (kinds == ASSISTANT) & ~names.str.contains(_BOT).fill_null(True)
+    known = [name for name, meaning in chats.speakers(names).items() if meaning]
+    for row in (is_no_bot & ~names.is_in(known)).arg_true():
+        problem = f"{senders.name} {names[row]!r} may be a bot or a person; write bot or agent, or give "
+        causes[row] = Cause(problem, Option("columns", {"sender_type": ""}))
+    return kinds.set(is_no_bot.fill_null(False), AGENT)
 
 
 def _ids(column: pl.Series) -> tuple[pl.Series, dict[int, str]]:

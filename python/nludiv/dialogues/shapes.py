@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from nludiv.base import runtime
 from nludiv.base.messages import Option
 from nludiv.dialogues import history, marks
 from nludiv.formats import chats, rasa_events, spans
@@ -76,8 +75,6 @@ def recognise(sheet: Sheet, columns: Columns) -> LogPart:
         return _made(spans.read(sheet, roles), {"dialogue_id": "_trace"}, roles)
     if plan.shape == "conversations":
         return _of_conversations(sheet, roles)
-    if "dialogue_id" in roles:
-        sheet = _without_total(sheet, roles["dialogue_id"])
     if not tells_dialogues_apart(roles):
         sheet = replace(sheet, cells=sheet.cells.with_columns(_id=_places(sheet)))
         roles["dialogue_id"] = "_id"
@@ -185,14 +182,3 @@ def _places(sheet: Sheet) -> pl.Series:
     if sheet.lines.n_unique() == len(sheet.lines):
         return names
     return names + "." + pl.int_range(1, len(names) + 1, eager=True).cast(pl.String)
-
-
-def _without_total(sheet: Sheet, name: str) -> Sheet:
-    """A spreadsheet's last row of totals is no dialogue. It has no words but its name."""
-    last = sheet.cells.tail(1)
-    if sheet.kinds or last.height < 1 or not cells.is_total(str(last[name][0])):
-        return sheet
-    if any(character.isalpha() for cell in last.drop(name).row(0) if cell for character in str(cell)):
-        return sheet
-    runtime.notice(sheet.where(sheet.lines[-1]), ": the row of totals is left out")
-    return replace(sheet, cells=sheet.cells[:-1], lines=sheet.lines[:-1])

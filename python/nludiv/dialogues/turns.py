@@ -13,7 +13,7 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
-from nludiv.dialogues import history, marks, traces
+from nludiv.dialogues import history, marks, traces, versions
 from nludiv.dialogues.marks import Conventions, marked_as_fallback
 from nludiv.dialogues.rows import SCHEMA
 from nludiv.formats.messages import ASSISTANT, NOTE, RESTART, USER
@@ -22,7 +22,7 @@ from nludiv.tables import cells, times
 Offsets = NDArray[np.uint32]
 _WORKING = (
     *("_kind", "_event", "_by_gap", "_key", "_start", "_is_undated", "_is_bot", "_was_greeted", "_rating"),
-    *("_calls", "_call", "_replaced", "_before", "_response", *history.KEYS),
+    *("_calls", "_call", "_replaced", "_before", "_response", *history.KEYS, *versions.COLUMNS),
 )
 """The columns that only `assemble` reads."""
 
@@ -147,6 +147,8 @@ def _ordered(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, Offsets]:
         # One user's turn numbers start again in each dialogue, so they can only settle equal times.
         keys["tie"] = keys["turn"] * 4 + keys.get("tie", 0)
         keys["turn"] = pl.when(pl.col("_by_gap").is_null()).then("turn")
+    if "_sequence" in rows and "turn" not in keys and versions.descends(rows, key):
+        keys["tie"] = pl.col("_sequence")
     if "_kind" in rows:
         kind = pl.when(pl.col("_call").is_null()).then("_kind") if "_call" in rows else pl.col("_kind")
         keys |= {"is_request": kind == USER, "is_reply": kind == ASSISTANT}
@@ -190,6 +192,11 @@ def _turns(
     """Ordered rows as turns. `_start` marks the first of each dialogue."""
     if "_identity" in rows:
         rows = history.completed(rows).with_columns(turn=pl.when(pl.col("_call").is_null()).then("turn"))
+    # One user's ids of messages may start again in each dialogue.
+    is_late = (
+        (pl.col("_by_gap") & (pl.col("time").diff() > gap)).fill_null(False) if "_by_gap" in rows else False
+    )
+    rows = versions.latest(rows, pl.col("_start") | is_late, left_out)
     if "_kind" in rows or "_by_gap" in rows:
         rows = _split(rows, gap, left_out)
     if "_calls" in rows:

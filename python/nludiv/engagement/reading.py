@@ -17,8 +17,9 @@ def read_dialogues(source: Source, *, threads: int | None = None, **reading: Unp
         threads: Use at most this many.
         **reading: `columns` names the column for some roles, as in `{"user": "Query"}`, or "" for none.
             In a log without dialogue ids, a user's silence of more than `gap` ends a dialogue.
-            `date_order` is "dmy" or "mdy", for a log whose dates do not show which. `skip_bad` passes over
-            bad rows and counts them. `encoding` and `sheet` are as in `read_utterances`.
+            `date_order` is "dmy" or "mdy", for a log whose dates do not show which. `timezone` is the zone of
+            times that name none. `skip_bad` passes over bad rows and counts them.
+            `encoding` and `sheet` are as in `read_utterances`.
 
     >>> messages = [{"role": "user", "content": "play jazz"}, {"role": "assistant", "content": "OK"}]
     >>> read_dialogues([{"id": "a", "messages": messages}]).rows()

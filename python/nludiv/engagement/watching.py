@@ -39,9 +39,10 @@ _HELD = {
     **rows.SCHEMA,
     **dict.fromkeys(("fallback", "feedback", *marks.FLAGS), pl.Boolean),
     **dict.fromkeys(("_by_gap", "_is_undated", "_is_open", "_is_unlinked"), pl.Boolean),
-    **dict.fromkeys(("payload", "_event", "_calls"), pl.String),
+    **dict.fromkeys(("payload", "_event", "_calls", "_message", "_parent", "_piece"), pl.String),
     **dict.fromkeys(("_call", "_identity", "_before", "_after", "_response"), pl.UInt64),
     **{"_kind": pl.UInt8, "_distance": pl.UInt32, "_replaced": pl.UInt32, "_rating": pl.Float64},
+    "_sequence": pl.Int64,
 }
 """The columns that a score can depend on."""
 _AS_HELD = _HELD | {"label": pl.UInt8, "time": pl.Int64}
@@ -105,7 +106,7 @@ class Watcher:
         model: As in `score`, and so are `alpha`, `fallbacks`, `mask` and `threads`.
         idle: How long a dialogue must be silent to have ended.
         window: The number of latest dialogues in the rolling score.
-        columns: As in `read_dialogues`, and so are `date_order` and `encoding`.
+        columns: As in `read_dialogues`, and so are `date_order`, `timezone` and `encoding`.
         clock: Gives seconds that never go back.
 
     >>> watcher = Watcher(idle="5m")
@@ -125,12 +126,18 @@ class Watcher:
         mask: bool = True,
         columns: Mapping[str, str | int] | None = None,
         date_order: str | None = None,
+        timezone: str | None = None,
         encoding: str | None = None,
         threads: int | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._reader = DialogueReader(
-            {"columns": columns, "gap": times.duration("idle", idle), "date_order": date_order}
+            {
+                "columns": columns,
+                "gap": times.duration("idle", idle),
+                "date_order": date_order,
+                "timezone": timezone,
+            }
         )
         self._reader.conventions.is_partial = True
         self._decode = Decoder(_NAME, encoding)
@@ -267,7 +274,9 @@ class Watcher:
             )
         self._has_read = True
         numbered = replace(part.sheet, cells=part.sheet.cells.with_columns(_line=part.sheet.lines))
-        return rows.common(replace(part, sheet=numbered), self._reader.date_order, self._bad)
+        return rows.common(
+            replace(part, sheet=numbered), self._reader.date_order, self._reader.zone, self._bad
+        )
 
     def _tick(self) -> None:
         """Let the time that has passed on the clock pass for the stream."""

@@ -40,15 +40,17 @@ def join(tests: pl.DataFrame, predictions: pl.DataFrame, name: str) -> pl.DataFr
         ours, theirs = (_in_context(side) for side in (tests, predictions))
         rows = rows.fill_null(_find(ours.set(~unjoined, None), theirs, predictions, None, name))
         unjoined &= rows.is_null()
-    if has_text and unjoined.any():
+    # A test that was picked from a log stands for all rows with its words, so those may well disagree.
+    stands_for_rows = tests["key"].is_unique() & ({"frame", "group"} <= {*tests.columns})
+    if has_text and (by_text := unjoined & ~stands_for_rows).any():
         rows = rows.fill_null(
-            _find(tests["text"].set(~unjoined, None), predictions["text"], predictions, None, name)
+            _find(tests["text"].set(~by_text, None), predictions["text"], predictions, None, name)
         )
-        if (unjoined := unjoined & rows.is_null()).any():
+        if (by_text := by_text & rows.is_null()).any():
             keys = with_identity(predictions)["key"]
-            rows = rows.fill_null(_find(tests["key"].set(~unjoined, None), keys, predictions, None, name))
-    if has_text and rows.null_count():
-        rows = rows.fill_null(masked.rows_behind(tests, predictions))
+            rows = rows.fill_null(_find(tests["key"].set(~by_text, None), keys, predictions, None, name))
+    if has_text and (unjoined := unjoined & rows.is_null()).any():
+        rows = rows.fill_null(masked.rows_behind(tests, predictions).set(~unjoined, None))
     if rows.null_count():
         missing = tests.filter(rows.is_null()).select(pl.col(on[0]) if on else pl.lit(None), "text")
         named = [f"{id} ({text!r})" if id else repr(text) for id, text in missing.head(20).rows()]

@@ -1,9 +1,11 @@
 """Raw predictions beside masked tests, and outcomes that are fit to be passed around."""
 
+import numpy as np
 import polars as pl
 
 from nludiv.masking import Masking, pseudonyms, slots
-from nludiv.utterances.candidates import ids, with_identity
+from nludiv.utterances.candidates import Pool, ids, with_identity
+from nludiv.utterances.schema import LABELS, SCHEMA
 
 ID_COLUMNS = ("id", "source_id")
 
@@ -28,18 +30,18 @@ def with_ids_of(tests: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
 
 
 def rows_behind(tests: pl.DataFrame, predictions: pl.DataFrame) -> pl.Series:
-    """For each test, a row of the predictions that masking turns into it.
+    """For each test, a row of the predictions that has its words once it is masked.
 
-    Where many rows became one test and the model answers them differently, its commonest answer counts.
+    Where the model answers such rows differently, the answer counts that `select` would take: the commonest.
     """
-    masked = masking_of(tests)(predictions.select("text", "domain", "intent", "slots"))
-    changed = masked.with_row_index("row").filter(masked["text"] != predictions["text"])
-    answer = ["intent", "domain", "frame"]
+    masked = masking_of(tests)(predictions.select(*SCHEMA))
+    rows = with_identity(masked).with_row_index("row").join(tests, "key", "semi")
+    pool = Pool.of([rows.select(*SCHEMA)])
+    commonest = pool.rows_of(np.arange(len(pool.candidates), dtype=np.uint32))
+    rows = rows.join(commonest, LABELS, "semi", nulls_equal=True)
     rows = (
-        with_identity(changed)
-        .join(tests, "key", "semi")
-        .with_columns(raw=pl.lit(predictions["text"]).gather("row"), votes=pl.len().over("key", *answer))
-        .sort(-pl.col("votes").cast(pl.Int64), *answer, "raw")
+        rows.with_columns(raw=predictions["text"].gather(rows["row"]))
+        .sort("raw", "row")
         .unique("key", keep="first")
     )
     return tests.select("key").join(rows, "key", "left", maintain_order="left")["row"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
@@ -76,7 +77,7 @@ def for_tests(
     if isinstance(source, Endpoint):
         found = _of_server(source, tests.table, columns, save)
     elif callable(source):
-        found = _read(ask(source, tests.table), columns, Reading(skip_bad=None))
+        found = _of_answers(ask(source, tests.table), columns)
         if save:
             _save(tests.table, found, save)
     elif save:
@@ -135,6 +136,13 @@ def _read(source: Source, columns: Columns, reading: Reading, tests: KnownTests 
     return Predictions(table, has_slots, roles)
 
 
+def _of_answers(rows: list[dict[str, Any]], columns: Columns) -> Predictions:
+    """A model's answers, each beside the text of its test. Brackets in that text are no predicted slots."""
+    if not any("annotated" in row for row in rows):
+        columns = replace(columns, chosen={"annotated": "", **columns.chosen})
+    return _read(rows, columns, Reading(skip_bad=None))
+
+
 def _predicted(done: Converted) -> pl.DataFrame:
     """The columns of one sheet that an evaluation needs."""
     given = done.sheet.cells
@@ -169,7 +177,7 @@ def _of_server(
         for at, row in endpoint.predictions(tests):
             rows[at] = row
     finally:
-        found = _read([rows[at] for at in sorted(rows)], columns, Reading(skip_bad=None))
+        found = _of_answers([rows[at] for at in sorted(rows)], columns)
         if save and rows:
             _save(tests[sorted(rows)], found, save)
     return found

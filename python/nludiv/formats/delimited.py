@@ -113,6 +113,7 @@ def read(file: File) -> Iterator[Sheet]:
         lines = table.drop_in_place("line")
         table.columns = layout.names
         sheet = Sheet(file.name, table, lines, [Fault(*fault) for fault in faults])
+        sheet = replace(sheet, is_first=position == layout.start, is_last=not more)
         if "#" in left or "+" in left:
             sheet = sheet.without(_spoiled(sheet, file))
         if file.suffix in (".tsv", ".txt") and table.width == 1:

@@ -1,6 +1,7 @@
 """JSON Lines."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import BinaryIO
 
@@ -20,6 +21,7 @@ def read(name: str, text: str, rest: Iterable[str] = ()) -> Iterator[Sheet]:
     """A sheet for each block. It has the keys of the earlier ones too, as if the file were read at once."""
     line, keys = 1, dict[str, None]()
     for more in chain(filter(None, rest), [""]):
+        is_first = line == 1
         (table, faults, text, line), kinds = _core.read_json_lines(text, line, not more, runtime.job())
         lines = table.drop_in_place("line")
         table.columns = columns = [key for key, _ in kinds]
@@ -31,9 +33,8 @@ def read(name: str, text: str, rest: Iterable[str] = ()) -> Iterator[Sheet]:
                 blank = pl.repeat(None, len(lines), dtype=pl.String, eager=True)
                 table = pl.DataFrame({key: table.get_column(key, default=blank) for key in keys})
             held = dict.fromkeys(keys, 0) | dict(kinds)
-            yield Sheet(
-                name, table if keys else pl.DataFrame(), lines, [Fault(*fault) for fault in faults], held
-            )
+            sheet = Sheet(name, table if keys else pl.DataFrame(), lines, [Fault(*f) for f in faults], held)
+            yield replace(sheet, is_first=is_first, is_last=not more)
         text += more
 
 

@@ -38,7 +38,7 @@ def _read(file: File) -> Iterator[Sheet]:
     )
     table = lines.to_frame().with_row_index("line", 1).filter(pl.col("text") != "")
     for part in table.iter_slices(BATCH):
-        yield Sheet(name, part.drop("line"), part["line"])
+        yield Sheet(name, part.drop("line"), part["line"], is_first=part["line"][0] == table["line"][0])
 
 
 FORMAT = Format("text", (".txt",), _is_no_table, _read, subject="utterances")

@@ -172,6 +172,10 @@ def unnested(sheet: Sheet, columns: Columns) -> Sheet:
         # Their paths may lead to attributes, which the reader of spans follows itself.
         return sheet
     sheet = _opened(sheet, columns)
+    if "Comments" in sheet.cells and not sheet.kinds:
+        # doccano's CSV has several labels with `#` between.
+        labels = pl.selectors.by_name("label", "cats", require_all=False) & pl.selectors.string()
+        sheet = replace(sheet, cells=sheet.cells.with_columns(labels.str.replace_all(r"(\w)#(\w)", "$1+$2")))
     if found := _platform_of(sheet.cells):
         platform, envelope = found
         added = _roles(sheet, platform, envelope, used)

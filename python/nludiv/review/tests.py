@@ -18,12 +18,12 @@ from nludiv.review.suggestions import Suggestions
 from nludiv.sampling import design
 from nludiv.tables import cells
 from nludiv.tables.sheet import Sheet
+from nludiv.tables.totals import Totals
 from nludiv.testsets import states
 from nludiv.testsets.reading import with_review
 from nludiv.testsets.states import CORRECTED, OK, REJECTED, TO_CHECK
 from nludiv.utterances.reading import UtteranceReader
 from nludiv.utterances.schema import SCHEMA, stack
-from nludiv.utterances.totals import Totals
 
 Test = dict[str, Any]
 """A row of the table of utterances. Each of its slots also has its `role`, which may be empty."""

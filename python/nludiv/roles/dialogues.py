@@ -117,6 +117,8 @@ def _roles(sheet: Sheet, columns: Columns) -> dict[str, str]:
         _settle_text(sheet, columns, roles)
     if "speaker" not in roles and "private" not in columns.chosen:
         roles.pop("private", None)
+    if "speaker" not in roles:
+        roles = {role: name for role, name in roles.items() if role not in ("sender_type", "parent_id")}
     return roles
 
 

@@ -173,7 +173,7 @@ def gathered(tables: Tables, whole: str | None = None, size: int = BATCH) -> Ite
 def sheet(table: pl.DataFrame) -> Sheet:
     """Some rows of a DataFrame, for a reader."""
     lines = pl.int_range(table.height, dtype=pl.UInt32, eager=True)
-    return memory.checked(Sheet(NAME, table, lines, place="{name}"))
+    return memory.checked(Sheet(NAME, table, lines, place="{name}", is_first=False, is_last=False))
 
 
 def refuse(bad_rows: pl.DataFrame, skip_bad: bool) -> None:

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import re
 
 import polars as pl
 
@@ -26,10 +25,6 @@ _CONVERTED = (
 _LITERAL = {"id", "source_id", "text", "annotated", "domain", "intent", "guessed_domain", "guessed_intent"}
 """The columns of a test set that must come back from a spreadsheet letter for letter."""
 _HIDDEN = r"(?i)^(__redacted__|[\[<](redacted|hidden|truncated)[^\]>]*[\]>]|redacted-by-litellm)$"
-TOTAL = (
-    r"(?i)^(((grand|sub) ?-?)?totals?|sum|summe|gesamt(ergebnis)?|total général|合计|总计|合計|総計)"
-    r"( \(.*\))?:?$"
-)
 
 
 def guarded(cells: pl.Series) -> pl.Series:
@@ -143,8 +138,3 @@ def holds_objects(column: pl.Series) -> bool:
     """Whether most of a column's first cells are objects or lists of them, also as JSON in text."""
     first = as_text(column.drop_nulls().head(100))
     return 2 * first.str.contains(OBJECTS).sum() > len(first)
-
-
-def is_total(cell: str) -> bool:
-    """Whether a cell names a spreadsheet's row of totals."""
-    return bool(re.search(TOTAL, cell))

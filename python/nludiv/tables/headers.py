@@ -34,13 +34,15 @@ def find(rows: Sequence[Sequence[str]], columns: Columns) -> tuple[int, int] | N
 
 
 def verbatim(names: Sequence[str], columns: Columns) -> int | None:
-    """The position of the text if there is a column of slots, whose spans count its leading spaces."""
+    """The position of the text if its spaces count: for the spans of slots, or between streamed pieces."""
     places = {
         role: at
         for at, name in enumerate(names)
         for role in ("text", "slots")
         if columns.is_named(name, role)
     }
+    if "message_id" in map(columns.role_of, names):
+        return places.get("text")
     places |= {role: at for at, role in columns.positions.items() if at >= 0}
     return places.get("text") if "slots" in places else None
 

@@ -27,6 +27,8 @@ class Reading(TypedDict, total=False):
     """In a log of dialogues with no ids for them, the silence that ends one."""
     date_order: str | None
     """For a log of dialogues whose dates do not show their order: "dmy" or "mdy"."""
+    timezone: str | None
+    """The zone of the times in a log of dialogues that name none, such as "Europe/Berlin"."""
 
 
 def check_names(reading: Mapping[str, object]) -> None:

@@ -93,6 +93,9 @@ class Sheet:
     """What the file had beside these rows, and how many of each."""
     fetch: Fetch | None = None
     """Set if columns that play no role were left empty, to save memory."""
+    is_first: bool = True
+    is_last: bool = True
+    """Whether these are the first rows of their file or worksheet, and the last."""
 
     def where(self, line: int | None = None) -> Place:
         """A line of this file, for a message."""
@@ -126,7 +129,7 @@ def numbered(name: str, batches: Iterable[pl.DataFrame]) -> Iterable[Sheet]:
     first = 1
     for cells in batches:
         rows = pl.int_range(first, first + cells.height, dtype=pl.UInt32, eager=True)
-        yield Sheet(name, cells, rows, place=ROW)
+        yield Sheet(name, cells, rows, place=ROW, is_first=first == 1, is_last=cells.height < BATCH)
         first += cells.height
 
 

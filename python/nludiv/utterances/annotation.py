@@ -20,6 +20,12 @@ _CODE, _WEAK, _CLEAR = range(3)
 """The `evidence` that a row's brackets are markup: `x[a : b]`, `[the docs](docs)`, `[genre : jazz]`."""
 _RARE = 100
 """A log with no labels is not annotated if fewer than one row in so many looks it."""
+_SLOT_NAME = (
+    r"(?i)[_.\-]|[^\x00-\x7f]|name|type|num|date|day|time|hour|duration|city|town|country|place|loc|room|address"
+    r"|person|contact|user|artist|album|song|genre|playlist|title|movie|book|colou?r|size|amount|price|count|item"
+    r"|product|food|device|app|language|mail|phone|account|card|topic|event|slot|entity|destination|origin"
+)
+"""What the names of slots usually have in them."""
 
 
 def parse(given: Mapping[str, pl.Series], syntax: str, is_labelled: bool) -> pl.DataFrame:
@@ -77,6 +83,21 @@ def _literal(parsed: pl.DataFrame, markup: pl.Series, is_labelled: bool) -> pl.S
     # In a file with markup, a bracket that is not closed is a mistake to report.
     is_mistake = parsed["fault"].is_not_null() & bool((evidence == _CLEAR).any())
     return evidence.is_not_null() & ~(is_sure | is_known | is_mistake)
+
+
+def doubtful_row(parsed: pl.DataFrame) -> int | None:
+    """The first row with slots, if nothing shows that the brackets in a column of text are slots at all.
+
+    That is so where at least half the rows have none, and no slot's name comes twice or is a usual one.
+    """
+    is_marked = parsed["forms"] == 1 << FORMS.index("[name : value]")
+    marked, plain = int(is_marked.sum()), int((parsed["forms"] == 0).sum())
+    if not 0 < marked <= min(plain, _RARE) or plain < 2 or marked + plain < parsed.height:
+        return None
+    names = parsed["slots"].filter(is_marked).explode().struct["name"]
+    return (
+        None if names.is_duplicated().any() or names.str.contains(_SLOT_NAME).any() else is_marked.arg_max()
+    )
 
 
 def _slots(column: pl.Series) -> pl.Series:

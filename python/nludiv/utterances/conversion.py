@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Part
 from nludiv.formats.labels import labels_in
 from nludiv.roles.plan import ReadingPlan
@@ -102,7 +103,21 @@ def _parsed(done: Converted, is_labelled: bool) -> pl.DataFrame:
         given["text"] = annotation.parse(marked, sheet.syntax, is_labelled=True)["text"]
         slots = given.get("slots", given["text"].clear(sheet.cells.height))
         given["slots"] = cells.as_text(slots).fill_null("[]")
+    if done.plan.choices.get("annotated") == "" and "annotated" not in sheet.cells:
+        # The user says that no column has markup, and beside a list of slots brackets are text.
+        slots = given.get("slots", pl.repeat(None, sheet.cells.height, dtype=pl.String, eager=True))
+        given["slots"] = cells.as_text(slots).fill_null("[]")
     parsed = annotation.parse(given, sheet.syntax, is_labelled)
+    is_guessed = "annotated" not in roles and sheet.is_first and not done.plan.has_stored_labels
+    if is_guessed and "text" in roles and (row := annotation.doubtful_row(parsed)) is not None:
+        raise InputError(
+            sheet.where(sheet.lines[row]),
+            f": the brackets in {done.given('text')[row][:80]!r} may be a slot or part of the text. ",
+            "For slots, give ",
+            Option(done.option, {"annotated": roles["text"]}),
+            "; for text, give ",
+            Option(done.option, {"annotated": ""}),
+        )
 
     for row in parsed["fault"].is_not_null().arg_true():
         cause = parsed["fault"][row]

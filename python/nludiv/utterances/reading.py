@@ -17,12 +17,11 @@ from nludiv.formats import platforms
 from nludiv.formats.sources import Source, paths, sheets
 from nludiv.roles.plan import KnownTests, ReadingPlan
 from nludiv.roles.resolver import resolve
-from nludiv.tables import batching, cells, files
+from nludiv.tables import batching, cells, files, totals
 from nludiv.tables.columns import Columns, Purpose
 from nludiv.tables.options import Reading, check_names
 from nludiv.tables.sheet import POLARS_ERRORS, BadRows, Sheet, Types
 from nludiv.tables.summary import ReadSummary
-from nludiv.utterances import totals
 from nludiv.utterances.conversion import Converted, convert
 from nludiv.utterances.schema import CONFIDENCE, SCHEMA, WEIGHT, carried_columns, stack
 
@@ -167,7 +166,7 @@ class UtteranceReader:
     def _together(self, run: list[Sheet], defer: bool) -> pl.DataFrame | None:
         """One batch for many small files, or None if any has a row to report, which needs its own place."""
         done = self._converted(batching.joined(run), defer)
-        is_no_request = totals.suspects(done.table) | cells.is_hidden(done.table["text"])
+        is_no_request = totals.is_unlabelled(done.table) | cells.is_hidden(done.table["text"])
         if done.causes or done.notes or is_no_request.any():
             return None
         self.summary.slots |= dict.fromkeys(done.slot_forms)
@@ -188,8 +187,12 @@ class UtteranceReader:
             self._with_words.add(sheet.name)
         if not self._totals or self._totals[0] != sheet.where():
             self._totals = sheet.where(), totals.Totals()
-        for row in (summed := self._totals[1].rows(table)):
-            runtime.notice(sheet.where(sheet.lines[row]), ": the row of totals is left out")
+        # A test or a prediction may well lack its intent.
+        is_log = self.columns.purpose == "log" and not (done.plan.has_stored_labels or self.is_of_dialogues)
+        for row in (
+            summed := self._totals[1].rows(table, (is_log and sheet.is_first, is_log and sheet.is_last))
+        ):
+            runtime.notice(sheet.where(sheet.lines[row]), ": the row of totals or the footer is left out")
             self.summary.leave_out("rows of totals")
         is_stored = self.columns.purpose in ("tests", "copy")
         hidden = [] if is_stored else cells.is_hidden(table["text"]).arg_true().to_list()

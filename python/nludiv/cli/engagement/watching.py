@@ -36,6 +36,7 @@ def watch(
     column: options.Column = None,
     encoding: options.Encoding = None,
     date_order: options.DateOrder = None,
+    timezone: options.Timezone = None,
     threads: options.Threads = None,
 ) -> None:
     """Score live traffic: JSON Lines of turns on standard input, JSON Lines of scores on standard output.
@@ -55,6 +56,7 @@ def watch(
             columns=options.columns(column),
             encoding=encoding,
             date_order=date_order,
+            timezone=timezone,
             threads=threads,
         )
         for update in watcher.follow(_lines(sys.stdin.fileno(), stop)):

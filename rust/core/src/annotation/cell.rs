@@ -6,6 +6,7 @@ use std::ops::Range;
 use jiter::JsonValue;
 
 use super::{Annotated, Cause, Cells, Slot, Syntax, byte_of, check_length, check_slots, form, inline};
+use crate::tokens::is_unspaced;
 
 const NAME: [&str; 8] = ["name", "slot", "slot_name", "slotName", "entity", "category", "label", "type"];
 const VALUE: [&str; 5] = ["value", "filler", "slot_value", "text", "rawValue"];
@@ -173,7 +174,8 @@ fn parse_named<'a>(name: Cow<'a, str>, value: &JsonValue<'a>, out: &mut Annotate
     };
     if let Some(found) = scalar(value).or_else(|| plain(value, &SAID)).or_else(|| plain(value, &VALUE)) {
         let span = edges(value, "span").filter(|_| !out.text.is_empty());
-        let span = span.map(|[start, end]| self::span(&out.text, &start, &end)).transpose()?;
+        let span =
+            span.map(|[start, end]| self::span(&out.text, &start, &end, Said::Value(&found))).transpose()?;
         out.slots.extend((!found.trim().is_empty()).then_some(Slot {
             name,
             value: Some(found),
@@ -202,7 +204,7 @@ fn edges<'a>(object: &JsonValue<'a>, key: &str) -> Option<[Cow<'a, str>; 2]> {
 fn parse_item<'a>(item: &JsonValue<'a>, text: &str) -> Result<Slot<'a>, Cause> {
     if let JsonValue::Array(parts) = item {
         return match parts.iter().map(scalar).collect::<Option<Vec<_>>>().as_deref() {
-            Some([start, end, name]) => Ok(Slot::over(name.clone(), span(text, start, end)?)),
+            Some([start, end, name]) => Ok(Slot::over(name.clone(), span(text, start, end, Said::Unknown)?)),
             Some([name, value]) => {
                 Ok(Slot { name: name.clone(), value: Some(value.clone()), ..Slot::default() })
             }
@@ -210,30 +212,35 @@ fn parse_item<'a>(item: &JsonValue<'a>, text: &str) -> Result<Slot<'a>, Cause> {
         };
     }
     let mut slot = labels(item)?;
+    let (words, value) = (plain(item, &["text", "surface"]), slot.value.clone());
+    let said =
+        words.as_deref().map(Said::Words).or(value.as_deref().map(Said::Value)).unwrap_or(Said::Unknown);
     let pair = |first: &[&str], second: &[&str]| plain(item, first).zip(plain(item, second));
     let ends = pair(
         &["start", "start_char", "start_offset", "begin"],
         &["end", "end_char", "end_offset", "exclusive_end"],
     );
     if let Some([start, end]) = ends.map(Into::into).or_else(|| edges(item, "location")) {
-        slot.span = Some(span(text, &start, &end)?);
+        slot.span = Some(span(text, &start, &end, said)?);
     } else if let Some((start, last)) = pair(&["startPos"], &["endPos"]) {
         // LUIS gives the last character, not the one after it.
         let end = last.parse::<u32>().map_or(last.to_string(), |last| (u64::from(last) + 1).to_string());
-        slot.span = Some(span(text, &start, &end)?);
+        slot.span = Some(span(text, &start, &end, said)?);
     } else if let Some((offset, length)) = pair(&["offset"], &["length"]) {
         // Azure counts UTF-16 units.
-        let byte = |units: usize| {
-            let mut seen = 0;
-            let mut starts = text.char_indices().chain([(text.len(), ' ')]);
-            starts.find(|(_, c)| (seen == units, seen += c.len_utf16()).0).map(|(at, _)| at)
-        };
         let units = offset.parse::<u32>().ok().zip(length.parse::<u32>().ok());
-        let bytes = units.and_then(|(offset, length)| {
-            Some(byte(offset as usize)?..byte(offset as usize + length as usize)?)
-        });
-        slot.span =
-            Some(bytes.ok_or_else(|| format!("offset {offset} and length {length} do not fit the text"))?);
+        let edges = units.map(|(offset, length)| [offset as usize, offset as usize + length as usize]);
+        let span = edges.and_then(|edges| bytes_of(text, edges, char::len_utf16));
+        slot.span = match (
+            span.filter(|span| !matches!(said, Said::Words(words) if !is_same(&text[span.clone()], words))),
+            edges,
+        ) {
+            (Some(span), _) => Some(span),
+            (None, Some([start, end])) if text.is_empty() || matches!(said, Said::Words(_)) => {
+                Some(self::span(text, &start.to_string(), &end.to_string(), said)?)
+            }
+            _ => return Err(format!("offset {offset} and length {length} do not fit the text")),
+        };
     } else if slot.value.is_none() {
         return Err(format!("the slot {:?} has neither a value nor a start and an end", slot.name));
     }
@@ -242,13 +249,74 @@ fn parse_item<'a>(item: &JsonValue<'a>, text: &str) -> Result<Slot<'a>, Cause> {
     Ok(slot)
 }
 
-/// Bytes for a range of code points.
-fn span(text: &str, start: &str, end: &str) -> Result<Range<usize>, Cause> {
-    let byte = |index: &str| byte_of(text, index.trim().parse().ok()?).or(text.is_empty().then_some(0));
-    let bytes = byte(start).zip(byte(end)).filter(|(start, end)| start <= end);
+/// What a log says stands under a span.
+#[derive(Clone, Copy)]
+enum Said<'v> {
+    /// Nothing.
+    Unknown,
+    /// A value, which may be a synonym of the words or be resolved from them.
+    Value(&'v str),
+    /// The very words.
+    Words(&'v str),
+}
+
+/// How much a character adds to an offset: in code points, in the UTF-16 of JavaScript and doccano, in UTF-8,
+/// and in a browser, which counts a Windows line end as one.
+const UNITS: [fn(char) -> usize; 4] = [|_| 1, char::len_utf16, char::len_utf8, |c| usize::from(c != '\r')];
+
+/// The bytes between two offsets that count some `unit`.
+fn bytes_of(text: &str, edges: [usize; 2], unit: fn(char) -> usize) -> Option<Range<usize>> {
+    let byte = |offset: usize| {
+        let mut seen = 0;
+        for (at, c) in text.char_indices() {
+            if seen == offset {
+                return Some(at);
+            }
+            seen += unit(c);
+        }
+        (seen == offset).then_some(text.len())
+    };
+    (edges[0] <= edges[1]).then_some(byte(edges[0])?..byte(edges[1])?)
+}
+
+/// Bytes for a span. It counts code points, unless what is `said` or the edges of words show another unit.
+fn span(text: &str, start: &str, end: &str, said: Said) -> Result<Range<usize>, Cause> {
     let cause =
         || format!("the span {start}..{end} does not fit the text of {} characters", text.chars().count());
-    bytes.map(|(start, end)| start..end).ok_or_else(cause)
+    let edges = [start, end].map(|edge| edge.trim().parse::<usize>().ok());
+    let edges = edges[0].zip(edges[1]).filter(|(start, end)| start <= end).ok_or_else(cause)?;
+    if text.is_empty() {
+        return Ok(0..0);
+    }
+    let usual = byte_of(text, edges.0).zip(byte_of(text, edges.1)).map(|(start, end)| start..end);
+    let fits = |span: &Range<usize>| match said {
+        Said::Unknown => text.is_ascii() || is_whole_words(text, span),
+        Said::Value(words) | Said::Words(words) => is_same(&text[span.clone()], words),
+    };
+    let units = if matches!(said, Said::Unknown) { &UNITS[1..2] } else { &UNITS[1..] };
+    let others = units.iter().filter_map(|&unit| bytes_of(text, edges.into(), unit));
+    match (usual.clone().into_iter().chain(others).find(fits), usual, said) {
+        (Some(span), ..) => Ok(span),
+        (None, Some(span), Said::Words(words)) => Err(misplaced(&text[span], words)),
+        (None, usual, _) => usual.ok_or_else(cause),
+    }
+}
+
+fn misplaced(covered: &str, words: &str) -> Cause {
+    format!("a span covers {covered:?}, but the text beside it is {words:?}")
+}
+
+/// Whether two texts have the same letters and digits, in any case.
+fn is_same(one: &str, other: &str) -> bool {
+    let letters = |text| str::chars(text).filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
+    one == other || letters(one).eq(letters(other))
+}
+
+/// Whether a span has no space at its edges, and cuts no word that has spaces around it.
+fn is_whole_words(text: &str, span: &Range<usize>) -> bool {
+    let is_letter = |c: char| c.is_alphanumeric() && !is_unspaced(c);
+    let cuts = |at: usize| text[..at].ends_with(is_letter) && text[at..].starts_with(is_letter);
+    text[span.clone()].trim().len() == span.len() && !cuts(span.start) && !cuts(span.end)
 }
 
 /// `0:4:city,9:12:day` or `city = Oslo; day = Monday`.
@@ -258,7 +326,7 @@ fn parse_list<'a>(cell: &'a str, out: &mut Annotated<'a>) -> Result<(), Cause> {
     for item in cell.split(separators).map(str::trim).filter(|item| !item.is_empty()) {
         check_slots(out.slots.len() + 1)?;
         out.slots.push(match (has_spans, &item.splitn(3, ':').collect::<Vec<_>>()[..]) {
-            (true, &[start, end, name]) => Slot::over(name, span(&out.text, start, end)?),
+            (true, &[start, end, name]) => Slot::over(name, span(&out.text, start, end, Said::Unknown)?),
             _ => {
                 let (name, value) =
                     item.split_once(['=', ':']).filter(|_| !has_spans).ok_or_else(|| unreadable(cell))?;

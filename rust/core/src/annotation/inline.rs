@@ -164,7 +164,8 @@ fn parse_rasa<'a>(
         .strip_prefix('[')
         .map_or(label, str::trim_start)
         .strip_prefix('{')
-        .is_some_and(|rest| rest.trim_start().starts_with('"'))
+        // A word processor may have changed the quotation marks, which is a mistake to report.
+        .is_some_and(|rest| syntax == Syntax::Rasa || rest.trim_start().starts_with(['"', '\'', '“', '„']))
     {
         let mut parser = Jiter::new(label.as_bytes());
         let value = parser

@@ -1,8 +1,7 @@
 //! The order of a log's rows. This is the one rule for it, for files, streams and Spark.
 //!
 //! A dialogue is ordered by turn number, then by time, then as in the log. Where times cannot settle it (equal
-//! times, a reply stamped by a slower clock, the hour that repeats in autumn), the direction in which the log's
-//! other dialogues run does.
+//! times, or a reply stamped by a slower clock), the direction in which the log's other dialogues run does.
 
 use std::cmp::Reverse;
 
@@ -176,10 +175,7 @@ impl Dialogue {
     fn direction(&self) -> Option<Direction> {
         let (mut last, mut rises, mut falls) = ([None::<Row>; 3], false, false);
         for (row, _) in &self.0 {
-            if let Some(before) = last[row.side as usize].replace(*row)
-                && !is_change_of_clocks(&before, row)
-                && !is_change_of_clocks(row, &before)
-            {
+            if let Some(before) = last[row.side as usize].replace(*row) {
                 rises |= before.keys < row.keys;
                 falls |= before.keys > row.keys;
             }
@@ -202,13 +198,6 @@ impl Dialogue {
             return;
         }
         let is_as_logged = direction == log && log != Direction::Shuffled && self.0[0].0.keys[TURN].is_none();
-        if is_as_logged
-            && let Some(at) = self.0.windows(2).position(|pair| is_change_of_clocks(&pair[0].0, &pair[1].0))
-        {
-            self.0[at + 1..]
-                .iter_mut()
-                .for_each(|(row, _)| row.keys[TIME] = row.keys[TIME].map(|time| time + HOUR));
-        }
         let logged =
             (is_as_logged && self.0.iter().any(|(row, _)| row.side == Side::Reply)).then(|| self.0.clone());
         self.0.sort_by_key(|(row, _)| row.keys);
@@ -256,23 +245,6 @@ impl Dialogue {
 fn unanswered(rows: &[(Row, u32)]) -> usize {
     let is_answered = |at: usize| rows.get(at + 1).is_some_and(|(next, _)| next.side == Side::Reply);
     (0..rows.len()).filter(|&at| rows[at].0.side == Side::Request && !is_answered(at)).count()
-}
-
-/// Whether the time goes back by most of an hour within one hour of the clock, on a night when clocks are put back in Europe, North America,
-/// or Australia and New Zealand.
-fn is_change_of_clocks(before: &Row, after: &Row) -> bool {
-    let (Some(before), Some(after)) = (before.keys[TIME], after.keys[TIME]) else { return false };
-    (HOUR / 2..=HOUR).contains(&before.saturating_sub(after))
-        && before / HOUR == after / HOUR
-        && (1..4).contains(&(after % DAY / HOUR))
-        && is_sunday_of_change(after / DAY)
-}
-
-/// For a day since 1970: the first Sunday of April or November, or the last of October.
-fn is_sunday_of_change(day: i64) -> bool {
-    // Years that start on 1 March have the leap day last, and until 2100 they repeat every 1,461 days.
-    let since_march = (day + 671) % 1461 % 365;
-    day % 7 == 3 && matches!(since_march, 31..=37 | 238..=251)
 }
 
 /// The rows with each dialogue's together, and where each dialogue starts among them.

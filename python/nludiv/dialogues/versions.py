@@ -1,0 +1,94 @@
+"""Messages that a log has more than once: in streamed pieces, edited, or generated again."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import polars as pl
+
+from nludiv.formats.messages import ASSISTANT, USER
+from nludiv.tables import cells
+
+COLUMNS = ("_message", "_parent", "_sequence", "_piece")
+"""What `marks` gives, and the text of a message with the spaces at its ends."""
+
+
+def marks(given: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
+    """Each row's `_message`, its `_parent`, and its `_sequence` where the ids are numbers."""
+    names = {"message_id": "_message", "parent_id": "_parent"}
+    found = {name: cells.trimmed(given[role]) for role, name in names.items() if role in given}
+    for role in ("message_id", "id"):
+        if role in given and "turn" not in given:
+            numbers = cells.as_text(given[role]).cast(pl.Int64, strict=False)
+            found |= {} if numbers.has_nulls() else {"_sequence": numbers}
+    return found
+
+
+def descends(rows: pl.DataFrame, key: str) -> bool:
+    """Whether the ids fall in nine of ten steps within dialogues, as they do with the newest rows first."""
+    step = pl.col("_sequence").diff().over(key)
+    is_back = step < 0
+    if "time" in rows:
+        is_back &= (pl.col("time").to_physical().diff().over(key) <= 0).fill_null(True)
+    return bool(rows.select(is_back.filter(step != 0).mean() >= 0.9).item())
+
+
+def latest(rows: pl.DataFrame, is_apart: pl.Expr, left_out: Counter[str]) -> pl.DataFrame:
+    """Ordered rows with one text for each message. `is_apart` marks the first row of each dialogue."""
+    kind = pl.col("_kind") if "_kind" in rows else pl.lit(None, pl.UInt8)
+    if "_message" in rows:
+        same = pl.struct(is_apart.cum_sum(), "_message", kind.alias("kind"))
+        rows = rows.with_columns(
+            _same=pl.when(pl.col("_message").is_not_null() & same.is_duplicated()).then(same.hash())
+        )
+        if rows["_same"].count():
+            rows = _joined(rows, kind, left_out)
+        rows = rows.drop("_same")
+    if "_parent" in rows and "_kind" in rows:
+        # Two replies to the same message are two tries, and the user saw the later one last.
+        is_reply = (kind == ASSISTANT) & pl.col("system").is_not_null() & pl.col("_parent").is_not_null()
+        tries = pl.struct((is_apart | (kind == USER)).cum_sum(), "_parent", is_reply.alias("is_reply"))
+        is_replaced = rows.select(is_reply & ~tries.is_last_distinct()).to_series().fill_null(False)
+        left_out["replies that were generated again"] += int(is_replaced.sum())
+        rows = rows.with_columns(rows["system"].set(is_replaced, None))
+    return rows
+
+
+def _joined(rows: pl.DataFrame, kind: pl.Expr, left_out: Counter[str]) -> pl.DataFrame:
+    """Rows in which the first of each `_same` message has its last version, with streamed pieces joined."""
+    same, is_repeated = pl.col("_same"), pl.col("_same").is_not_null()
+    if "_piece" in rows:
+        piece = pl.col("_piece")
+        before = piece.shift().forward_fill().over(same)
+        first_word = piece.str.extract(r"^\s*(\S+\s)")
+        # A stream never starts its text again, nor a new sentence with no space before it.
+        starts_again = (
+            (kind != ASSISTANT)
+            | (piece.str.starts_with(before) & (before.str.len_chars() > 1))
+            | before.str.starts_with(first_word)
+            | (before.str.contains(r"[.!?…]$") & piece.str.contains(r"^\p{Lu}\S*\s"))
+        ).fill_null(False) & piece.is_not_null()
+        rows = rows.with_columns(_again=starts_again).with_columns(
+            _version=pl.col("_again").cum_sum().over(same)
+        )
+        is_last = pl.col("_version") == pl.col("_version").max()
+        whole = piece.filter(is_last).str.join("").str.strip_chars().replace("", None).over(same)
+        replaced = rows.select((pl.col("_again") & is_repeated & ~same.is_first_distinct()).sum()).item()
+        texts = {
+            name: pl.when(is_repeated)
+            .then(pl.when(same.is_first_distinct(), is_own).then(whole))
+            .otherwise(name)
+            for name, is_own in (("user", kind == USER), ("system", kind != USER))
+        }
+        rows = rows.with_columns(**texts).drop("_again", "_version")
+        rows = rows.filter(~is_repeated | same.is_first_distinct() | (kind != USER))
+    else:
+        # Each row is a whole turn, so the last one takes the place of the first.
+        places = rows.select("_same", at=pl.int_range(pl.len())).filter(
+            ~is_repeated | same.is_first_distinct()
+        )
+        lasts = rows.select("_same", last=pl.int_range(pl.len())).drop_nulls().unique("_same", keep="last")
+        places = places.join(lasts, "_same", "left", maintain_order="left")
+        replaced = rows.height - places.height
+        rows = rows[places["last"].fill_null(places["at"])].with_columns(rows["_start"].gather(places["at"]))
+    left_out["earlier versions of a message"] += replaced
+    return rows

@@ -1,0 +1,54 @@
+"""The rows that sum up a spreadsheet, and are no part of the log in it."""
+
+import polars as pl
+
+_NAME = (
+    r"(?i)^(((grand|sub) ?-?)?totals?|all|sum|summe|gesamt(ergebnis)?|total général|合计|总计|合計|総計)"
+    r"( \(.*\))?:?$"
+)
+
+
+def is_named(names: pl.Series) -> pl.Series:
+    """Whether each cell is a name for a row of totals."""
+    return names.str.contains(_NAME).fill_null(False)
+
+
+def is_unlabelled(utterances: pl.DataFrame) -> pl.Series:
+    """Whether each row of a table of counts has no intent of its own. In any other table, none is a total."""
+    if not utterances.height or utterances["count"].max() in (0, 1):
+        return pl.repeat(False, utterances.height, eager=True)
+    intents = utterances["intent"]
+    return intents.is_null() | intents.is_in(["-", "–", "—"]) | is_named(intents)
+
+
+class Totals:
+    """Follows the counts of one file or worksheet."""
+
+    def __init__(self) -> None:
+        self._all = self._at_last_total = self._unlabelled = 0
+
+    def rows(self, utterances: pl.DataFrame, edges: tuple[bool, bool] = (False, False)) -> list[int]:
+        """The rows with no intent that are named as totals, or not at all, and sum up the rows around them.
+
+        `edges` says whether the table has the start of a log and its end. There, a row such as `Average` or
+        a footer is left out too, if it lacks the intent that all the others have.
+        """
+        lacks_intent, counts = is_unlabelled(utterances), utterances["count"]
+        found: list[int] = []
+        if not lacks_intent.any():
+            self._all += int(counts.sum())
+            return found
+        is_suspect = lacks_intent & (counts > 1) & (is_named(utterances["text"]) | (utterances["text"] == ""))
+        above = counts.set(is_suspect, 0).cum_sum() + self._all
+        self._all = above[-1]
+        for row in is_suspect.arg_true():
+            if counts[row] in (above[row], above[row] - self._at_last_total, self._all):
+                found.append(row)
+                self._at_last_total = above[row]
+        rest = (~is_suspect).arg_true()
+        outer = {rest[at] for at, is_edge in zip((0, -1), edges, strict=True) if is_edge and len(rest)}
+        outer = {row for row in outer if utterances["intent"][row] is None}
+        self._unlabelled += utterances["intent"].gather(rest).null_count() - len(outer)
+        if any(edges) and not self._unlabelled and len(rest) - len(outer) > 1:
+            return sorted({*is_suspect.arg_true(), *outer})
+        return found
