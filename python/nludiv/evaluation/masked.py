@@ -5,7 +5,7 @@ import polars as pl
 
 from nludiv.masking import Masking, pseudonyms, slots
 from nludiv.utterances.candidates import Pool, ids, with_identity
-from nludiv.utterances.schema import LABELS, SCHEMA
+from nludiv.utterances.schema import SCHEMA
 
 ID_COLUMNS = ("id", "source_id")
 
@@ -30,18 +30,23 @@ def with_ids_of(tests: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
 
 
 def rows_behind(tests: pl.DataFrame, predictions: pl.DataFrame) -> pl.Series:
-    """For each test, a row of the predictions that has its words once it is masked.
+    """For each test, a row of the predictions that has its words, raw or masked.
 
     Where the model answers such rows differently, the answer counts that `select` would take: the commonest.
     """
-    masked = masking_of(tests)(predictions.select(*SCHEMA))
-    rows = with_identity(masked).with_row_index("row").join(tests, "key", "semi")
+    raw = predictions.select(*SCHEMA).with_row_index("row")
+    masked = masking_of(tests)(raw)
+    # Tests that were picked with no masking have the raw words.
+    rows = with_identity(pl.concat([masked, raw.filter(raw["text"] != masked["text"])])).join(
+        tests, "key", "semi"
+    )
     pool = Pool.of([rows.select(*SCHEMA)])
     commonest = pool.rows_of(np.arange(len(pool.candidates), dtype=np.uint32))
-    rows = rows.join(commonest, LABELS, "semi", nulls_equal=True)
+    values = pl.col("slots").list.eval(pl.element().struct["value"].str.to_lowercase())
     rows = (
-        rows.with_columns(raw=predictions["text"].gather(rows["row"]))
-        .sort("raw", "row")
+        rows.join(commonest.select("key", "pattern_key", wanted=values), ["key", "pattern_key"])
+        .with_columns(raw=pl.lit(predictions["text"]).gather("row"))
+        .sort(values != pl.col("wanted"), "raw", "row")
         .unique("key", keep="first")
     )
     return tests.select("key").join(rows, "key", "left", maintain_order="left")["row"]
