@@ -78,24 +78,29 @@ def ahead(items: Iterable[T]) -> Iterator[T]:
     if job().threads < max(2, cores()):
         yield from items
         return
-    source, made = iter(items), SimpleQueue[tuple[list[T], BaseException | None]]()
+    wanted, made = SimpleQueue[bool](), SimpleQueue[tuple[list[T], BaseException | None]]()
 
-    def make() -> None:
-        try:
-            made.put((list(islice(source, 1)), None))
-        except BaseException as error:
-            made.put(([], error))
+    def make(source: Iterator[T]) -> None:
+        while wanted.get():
+            try:
+                made.put((list(islice(source, 1)), None))
+            except BaseException as error:
+                made.put(([], error))
 
+    # One thread makes them all, so that it reuses its memory. It is a daemon, so Ctrl-C does not wait for it.
+    Thread(target=copy_context().run, args=[make, iter(items)], daemon=True).start()
     item: list[T] = []
-    while True:
-        # A daemon, so that Ctrl-C does not wait for it.
-        Thread(target=copy_context().run, args=[make], daemon=True).start()
-        yield from item
-        item, error = made.get()
-        if error:
-            raise error
-        if not item:
-            return
+    try:
+        while True:
+            wanted.put(True)
+            yield from item
+            item, error = made.get()
+            if error:
+                raise error
+            if not item:
+                return
+    finally:
+        wanted.put(False)
 
 
 def notice(*parts: Part, count: int | None = None, first: Sequence[Part] = ()) -> None:

@@ -64,6 +64,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Imports make many objects that all stay alive, and searching them takes a tenth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # OpenBLAS's threads otherwise spin for a tenth of a second after NumPy loads, and after each product.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if sys.stderr.isatty():

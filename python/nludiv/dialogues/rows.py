@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.messages import Option
 from nludiv.dialogues import marks, statuses, versions
@@ -90,7 +89,9 @@ def _without_total(part: LogPart) -> LogPart:
 
 def _of_turns(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, pl.Series], dict[int, str]]:
     """What both sides said and did, where each row is a turn."""
-    made: dict[str, pl.Series] = {role: _trimmed(given[role]) for role in ("user", "system") if role in given}
+    made: dict[str, pl.Series] = {
+        role: cells.trimmed(given[role]) for role in ("user", "system") if role in given
+    }
     causes: dict[int, str] = {}
     for role, text in made.items():
         if part.is_nested(role):
@@ -137,7 +138,7 @@ def _of_messages(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, 
         made |= {"_piece": text} if "message_id" in given else {}
     if "private" in given:
         kind = kind.set(marks.is_set(given["private"]).fill_null(False), NOTE)
-    said, is_user = _trimmed(text), (kind == USER).fill_null(False)
+    said, is_user = cells.trimmed(text), (kind == USER).fill_null(False)
     return made | {"_kind": kind, "user": said.set(~is_user, None), "system": said.set(is_user, None)}, causes
 
 
@@ -153,7 +154,7 @@ def _with_people(kinds: pl.Series, senders: pl.Series, causes: dict[int, str]) -
 
 
 def _ids(column: pl.Series) -> tuple[pl.Series, dict[int, str]]:
-    ids = _trimmed(column)
+    ids = cells.trimmed(column)
     causes = dict.fromkeys(ids.is_null().arg_true(), f"{column.name} is empty")
     if column.dtype == pl.String and ids.head(1000).str.contains("E+", literal=True).any():
         advice = "so different ids look the same; export the log again, or import that column as text"
@@ -172,13 +173,6 @@ def making_room(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
 
 def _free(name: str, taken: Collection[str]) -> str:
     return _free(name + "_", taken) if name in taken else name
-
-
-def _trimmed(column: pl.Series) -> pl.Series:
-    """`cells.trimmed`, without a copy of the cells that need none, which would be most of a log's bytes."""
-    text = cells.as_text(column)
-    rows = pl.Series(_core.dialogues.padded_rows(text.to_frame("text"), runtime.job()))
-    return text.clone().scatter(rows, cells.trimmed(text[rows])) if len(rows) else text
 
 
 def _turn_numbers(column: pl.Series) -> tuple[pl.Series, dict[int, str]]:

@@ -160,6 +160,7 @@ def _ordered(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, Offsets]:
             known = pl.when(pl.col("time").is_not_null()).then(keys[name])
             keys[name] = known.forward_fill().backward_fill().over(key)
     table, heads = rows.select(id=key, **keys), None
+    rows = rows.drop("_sequence", strict=False)
     if "_call" in rows:
         # A list of messages has its own order, whatever its times say, so it moves as one.
         is_same = (rows["_call"] == rows["_call"].shift()) & (table["id"] == table["id"].shift())

@@ -25,7 +25,8 @@ def marks(given: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
 
 def descends(rows: pl.DataFrame, key: str) -> bool:
     """Whether the ids fall in nine of ten steps within dialogues, as they do with the newest rows first."""
-    step = pl.col("_sequence").diff().over(key)
+    # The first rows speak for the log.
+    rows, step = rows.head(10_000), pl.col("_sequence").diff().over(key)
     is_back = step < 0
     if "time" in rows:
         is_back &= (pl.col("time").to_physical().diff().over(key) <= 0).fill_null(True)

@@ -26,6 +26,8 @@ _KINDS = {
     "Nobody": NOTE,
 }
 """For the kernel's speakers. A tool's result is part of the assistant's work, and has no text."""
+_ROLES = {"Person": "operator", "Nobody": "note"}
+"""The speakers that the kernel knows by other names than it gives them."""
 _HOLDS_MESSAGES = (
     r'(?s)^["\\\s]*[\[\s]*\{(\s*\\*".*|\s*\\*)"((role|from|messages|choices|candidates|parts|tool_calls|lc)\\*"\s*:'
     r'|(human|ai|function_call|tool_use|tool_call)\\*")'
@@ -61,11 +63,14 @@ def messages(
     names, meanings = cells.as_text(speaker), speakers(speaker)
     who = names.replace_strict(meanings, default=None, return_dtype=pl.String)
     kind = who.replace_strict(_KINDS, default=None, return_dtype=pl.UInt8)
-    # The kernel tells ShareGPT's role for calls by its name.
-    roles = names.zip_with(
-        names.str.ends_with("_call"), who.replace({"Person": "operator", "Nobody": "note"})
+    # The kernel tells ShareGPT's role for calls by its name. Only a whole log shows who `system` is.
+    spellings = {
+        name: name if name.endswith("_call") else _ROLES.get(meaning or "", meaning)
+        for name, meaning in meanings.items()
+    }
+    table, causes = contents(
+        content, names.replace_strict(spellings, default=None, return_dtype=pl.String), is_nested, calls
     )
-    table, causes = contents(content, roles, is_nested, calls)
     for row in who.is_null().arg_true():
         problem = "no speaker" if names[row] is None else f"unknown speaker {names[row]!r}"
         causes[row] = f"{problem}; use user or assistant"
@@ -83,10 +88,13 @@ def contents(
     Without `roles` they are the assistant's. If the content `is_nested`, an object in it is no text.
     """
     table = (spelled(content) if is_nested else cells.as_text(content)).to_frame("content")
-    is_plain = ~table["content"].str.contains(r'^["\[{]|<' if is_nested else _HAS_PARTS).fill_null(False)
+    text = table["content"]
+    rows = pl.concat([cells.starting_with(text, '"[{'), text.str.contains("<", literal=True).arg_true()])
+    rows = rows if is_nested else rows.filter(text.gather(rows).str.contains(_HAS_PARTS))
+    is_plain = pl.repeat(True, len(text), eager=True).scatter(rows, False)
     if roles is not None:
         table = table.with_columns(speaker=roles)
-        is_plain &= ~((roles == "Tool") | roles.str.ends_with("_call")).fill_null(False)
+        is_plain &= ~roles.is_in(["Tool", "tool_call", "function_call"]).fill_null(False)
     if calls is not None:
         table, is_plain = table.with_columns(calls=spelled(calls)), is_plain & calls.is_null()
     plain = table.select(text="content", calls=pl.lit(None, pl.String), has_failed=pl.lit(None, pl.Boolean))

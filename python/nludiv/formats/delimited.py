@@ -132,7 +132,7 @@ def _spoiled(sheet: Sheet, file: File) -> dict[int, str]:
     for name, role in file.columns.likely_roles(sheet).items():
         column = sheet.cells[name]
         # Release 0.1 wrote test sets with no apostrophe before such a text.
-        if column.str.starts_with("#").any() and not is_test_set(sheet):
+        if len(cells.starting_with(column, "#")) and not is_test_set(sheet):
             for row in column.str.contains(f"^{cells.ERROR}$").arg_true():
                 causes[row] = f"{name!r} holds the spreadsheet's error {column[row]}"
         if role == "id":

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from nludiv import _core
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Place
 from nludiv.tables import files
@@ -43,6 +44,8 @@ class File:
         self.decoder = Decoder(
             self.name, self.reading.get("encoding") if can_be_named else None, can_be_named
         )
+        self._lines = 1
+        """The line at which the bytes that were decoded so far end."""
         self._bytes = files.blocks(path) if content is None else iter([content])
 
     @cached_property
@@ -54,9 +57,13 @@ class File:
         """All the bytes."""
         return b"".join([self.start, *self._bytes])
 
+    def _counted(self, block: bytes) -> bytes:
+        self._lines += _core.count_lines(block)
+        return block
+
     @cached_property
     def _texts(self) -> Iterator[str]:
-        texts = self.decoder.all(chain([self.start], self._bytes))
+        texts = self.decoder.all(map(self._counted, chain([self.start], self._bytes)))
         # Files from old Macs end their lines with a carriage return alone.
         return texts if b"\n" in self.start else (text.replace("\r", "\n") for text in texts)
 
@@ -81,11 +88,11 @@ class File:
 
     def _limited(self, end: str) -> Iterator[str]:
         """The blocks after the head. Those without an `end` are held back, until there are too many."""
-        line, held = self.head.count("\n") + 1, list[str]()
+        line, held = self._lines, list[str]()
         for text in self._texts:
             held.append(text)
             if end in text:
-                line += text.count("\n")
+                line = self._lines
                 yield "".join(held)
                 held.clear()
             elif sum(map(len, held)) >= _LONGEST_LINE:

@@ -22,6 +22,6 @@ def labels_in(column: pl.Series) -> pl.DataFrame:
     # In a column of calls, an empty cell says that nothing was called.
     if holds_calls := plain(column.name).endswith(("toolcalls", "toolcall", "functioncall")):
         text = text.fill_null("[]")
-    if not (text.str.starts_with("{").any() or text.str.starts_with("[").any()):
+    if cells.starting_with(text, "{[").is_empty():
         return text.to_frame("name")
     return _core.dialogues.labels(cells.as_json(text).to_frame("cell"), holds_calls, runtime.job())

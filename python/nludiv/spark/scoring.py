@@ -125,7 +125,7 @@ def _conventions(dataframe: DataFrame, roles: dict[str, str]) -> Conventions:
 
     def distinct(role: str) -> pl.Series:
         values = bridge.numbered(dataframe).select(_text(dataframe, roles[role])).distinct()
-        return bridge.collected(values.limit(10_000)).to_series()
+        return bridge.sheet(bridge.collected(values.limit(10_000))).cells.to_series()
 
     conventions = Conventions(
         has_bot="speaker" in roles and "Assistant" in chats.speakers(distinct("speaker")).values()

@@ -5,6 +5,8 @@ import json
 
 import polars as pl
 
+from nludiv import _core
+
 # A spreadsheet runs a cell that starts so, unless it is only a number. An apostrophe in front stops it.
 _FORMULA = r"^('*[=+\-@])"
 _GROUPED = r"^[1-9]\d{0,2}([.,'’ \u00a0\u202f]\d{3})+$|^[1-9]\d?(,\d\d)+,\d{3}$"
@@ -37,7 +39,7 @@ def guarded(cells: pl.Series) -> pl.Series:
 
 def unguarded(cells: pl.Series) -> pl.Series:
     """The reverse of `guarded`."""
-    if not cells.str.starts_with("'").any():
+    if starting_with(cells, "'").is_empty():
         return cells
     if cells.name in _LITERAL:
         cells = cells.str.replace(f"^'('*{_CONVERTED})$", "$1")
@@ -83,8 +85,19 @@ def _from_python(cell: str) -> str:
 
 def trimmed(cells: pl.Series) -> pl.Series:
     """A column of labels: text without outer white space, null where that leaves nothing."""
-    text = as_text(cells).str.strip_chars()
-    return text.replace("", None) if text.str.len_bytes().min() == 0 else text
+    text = as_text(cells)
+    # Only the cells that need it are copied, since the others are most of a log's bytes.
+    rows = _core.rows_with_edges(text.to_frame("text"), None)
+    return (
+        text.clone().scatter(rows, text.gather(rows).str.strip_chars().replace("", None))
+        if len(rows)
+        else text
+    )
+
+
+def starting_with(text: pl.Series, marks: str) -> pl.Series:
+    """The rows whose text starts with one of some ASCII marks."""
+    return pl.Series(_core.rows_with_edges(text.to_frame("text"), marks))
 
 
 def numbers(cells: pl.Series) -> pl.Series:
@@ -131,7 +144,8 @@ def counts(cells: pl.Series, are_numbers: bool) -> tuple[pl.Series, dict[int, st
 
 def is_hidden(text: pl.Series) -> pl.Series:
     """Whether each text is only the mark that a logging tool leaves in place of content."""
-    return text.str.contains(_HIDDEN).fill_null(False)
+    rows = starting_with(text, "_[<r")
+    return pl.repeat(False, len(text), eager=True).scatter(rows, text.gather(rows).str.contains(_HIDDEN))
 
 
 def holds_objects(column: pl.Series) -> bool:

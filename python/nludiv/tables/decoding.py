@@ -56,7 +56,8 @@ class Decoder:
             text: str = self._decoder.decode(block, is_last)
         except UnicodeError as error:
             raise InputError(Place(self.name), f": {error}") from None
-        self.is_damaged |= _DAMAGE in text
+        # A search for one character is many times as fast as one for two.
+        self.is_damaged |= _DAMAGE[1] in text
         return text
 
     def all(self, blocks: Iterable[bytes]) -> Iterator[str]:

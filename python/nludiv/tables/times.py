@@ -99,7 +99,7 @@ def parse(column: pl.Series, order: str | None, is_typed: bool = True) -> tuple[
         for layout in ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z"):
             if (rows := left()).len() and re.match(r"\d{4}-", text[rows[0]]):
                 read = text[rows].str.to_datetime(layout, time_unit="us", strict=False, cache=False)
-                is_whole_year = text[rows].str.find("-", literal=True) == 4
+                is_whole_year = read.dt.year() >= 1000
                 times.scatter(rows, read.cast(TIME).set(~is_whole_year.fill_null(False), None))
         if (rows := left()).len():
             times.scatter(rows, _from_words(text[rows], order, causes))

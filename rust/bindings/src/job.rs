@@ -1,6 +1,7 @@
 //! The one place for the thread pool, the GIL, Ctrl-C, progress and panics.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use nludiv_core::simd::Simd;
 use nludiv_core::{Control, Error};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pyo3::import_exception!(nludiv.base.errors, InputError);
 
@@ -32,10 +34,28 @@ pub struct Job {
     instruction_set: Option<String>,
 }
 
+/// The pools that no call is using, each with the process that started it. A forked child has none of their
+/// threads, and may find the lock taken for good, so nobody waits for it.
+///
+/// A thread that lives on reuses its memory, where a new one has the system clear fresh pages for it.
+static IDLE: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
+
+/// A pool for one call alone.
+fn take_pool(threads: usize) -> PyResult<ThreadPool> {
+    let fits = |(owner, pool): &(u32, ThreadPool)| {
+        *owner == std::process::id() && pool.current_num_threads() == threads
+    };
+    if let Ok(mut idle) = IDLE.try_lock()
+        && let Some(at) = idle.iter().rposition(fits)
+    {
+        return Ok(idle.remove(at).1);
+    }
+    let built = ThreadPoolBuilder::new().num_threads(threads).build();
+    built.map_err(|error| PyRuntimeError::new_err(error.to_string()))
+}
+
 impl Job {
     /// Runs `work` without the GIL, while the calling thread watches for signals and reports progress.
-    ///
-    /// The pool belongs to the call, since a global pool has no threads after `fork`.
     pub fn run<T: Send>(
         &self,
         py: Python<'_>,
@@ -43,10 +63,7 @@ impl Job {
     ) -> PyResult<T> {
         let chosen = Simd::available().find(|simd| Some(simd.name()) == self.instruction_set.as_deref());
         let control = Control::new(chosen.unwrap_or_default());
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads)
-            .build()
-            .map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
+        let pool = take_pool(self.threads)?;
         let outcome = py.detach(|| {
             let (sender, receiver) = channel();
             pool.in_place_scope(|scope| {
@@ -62,6 +79,9 @@ impl Job {
                 }
             })
         });
+        if let Ok(mut idle) = IDLE.try_lock() {
+            idle.push((std::process::id(), pool));
+        }
         let result = outcome.and_then(|outcome| outcome.map_err(internal_error))?.map_err(raise)?;
         self.poll(py, &control)?;
         Ok(result)

@@ -40,7 +40,8 @@ mod _core {
     use crate::risk::{StandIn, distinct};
     #[pymodule_export]
     use crate::tables::{
-        Workbook, delimited_head, follow_path, json_item_lines, read_delimited, read_json_lines,
+        Workbook, count_lines, delimited_head, follow_path, json_item_lines, read_delimited, read_json_lines,
+        rows_with_edges,
     };
     #[pymodule_export]
     use crate::text::{pairwise, token_spans, tokenise};

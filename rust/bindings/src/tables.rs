@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use arrow_array::builder::{ArrayBuilder, StringViewBuilder};
-use arrow_array::{UInt8Array, UInt32Array};
+use arrow_array::{Array, UInt8Array, UInt32Array};
 use nludiv_core::Control;
 use nludiv_core::tables::delimited::{self, Position};
 use nludiv_core::tables::{Batch, Column, json, paths, workbook};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use crate::arrow::{Frame, Table, cell, chunk, column, in_pieces};
@@ -157,4 +158,35 @@ impl Workbook {
             self.0.shown(title, &columns, control).map(|sheet| frame(sheet.rows, sheet.columns))
         })
     }
+}
+
+/// The rows of the String column `text` that start with one of some ASCII `marks`. With no marks, they are the
+/// rows that are empty or have white space at either end.
+///
+/// Most columns have no such row, and this shows it several times as fast as polars' string functions do.
+#[pyfunction]
+pub fn rows_with_edges<'py>(
+    py: Python<'py>,
+    table: Table,
+    marks: Option<&str>,
+) -> PyResult<Bound<'py, PyArray1<u32>>> {
+    let texts = table.strings("text").map_err(raise)?;
+    let mut is_mark = [false; 256];
+    marks.unwrap_or("").bytes().for_each(|mark| is_mark[usize::from(mark)] = true);
+    let is_padded = |text: &str| {
+        text.is_empty() || text.starts_with(char::is_whitespace) || text.ends_with(char::is_whitespace)
+    };
+    // A view has a string's length in its first four bytes, and the string's first byte after those.
+    let opens = |view: u128| view as u32 > 0 && is_mark[usize::from((view >> 32) as u8)];
+    let rows = texts.views().iter().enumerate().filter_map(|(row, &view)| {
+        let is_wanted = if marks.is_some() { opens(view) } else { cell(texts, row).is_some_and(is_padded) };
+        (is_wanted && texts.is_valid(row)).then_some(row)
+    });
+    Ok(py.detach(|| rows.map(|row| row as u32).collect::<Vec<_>>()).into_pyarray(py))
+}
+
+/// How many line feeds some bytes hold. Python takes ten times as long to count them.
+#[pyfunction]
+pub fn count_lines(bytes: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', bytes).count()
 }

@@ -19,7 +19,7 @@ pub mod dialogues {
     #[pymodule_export]
     use super::messages::{contents, conversations, labels, speaker};
     #[pymodule_export]
-    use super::rows::{order, padded_rows};
+    use super::rows::order;
     #[pymodule_export]
     use super::traces::{spans, traced_turns};
 }

@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use super::{flags_of, numbers_of};
-use crate::arrow::{Table, cell, in_pieces};
+use crate::arrow::Table;
 use crate::job::Job;
 
 type Rows<'py> = Bound<'py, PyArray1<u32>>;
@@ -42,20 +42,4 @@ pub fn order(py: Python<'_>, table: Table, job: Job) -> PyResult<Ordered<'_>> {
         order.turned,
         order.dated,
     ))
-}
-
-/// The rows of the String column `text` that are empty or have white space at either end.
-#[pyfunction]
-pub fn padded_rows(py: Python<'_>, table: Table, job: Job) -> PyResult<Rows<'_>> {
-    let pieces = job.run(py, |control| {
-        let texts = table.strings("text")?;
-        let is_padded = |text: &str| text.is_empty() || text.trim().len() < text.len();
-        in_pieces(table.height(), control, |rows| {
-            Ok(rows
-                .filter(|&row| cell(texts, row).is_some_and(is_padded))
-                .map(|row| row as u32)
-                .collect::<Vec<_>>())
-        })
-    })?;
-    Ok(pieces.concat().into_pyarray(py))
 }
