@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nludiv.cli import options, remote, selection
+from nludiv.cli import options, selection
 from nludiv.cli.engagement import shared
 from nludiv.failures.defaults import SIZE
 from nludiv.selection.options import SETTINGS
@@ -14,20 +14,18 @@ app = typer.Typer()
 
 
 @app.command()
-@remote.judge_as_model
+@shared.labels_turns
 @options.reads
 @options.flags(SETTINGS, but=("fraction", "size"))
 def failures(
     logs: options.Logs,
     reading: Reading,
+    labeller: shared.Labeller,
     chosen: dict[str, Any],
     out: selection.Output = None,
     format: selection.FormatName = None,
     report: options.Report = None,
     size: Annotated[int, typer.Option(help="Pick this many tests in all, with the kept ones.")] = SIZE,
-    model: shared.Model = None,
-    fallback: shared.Fallback = None,
-    phrases: shared.Phrases = None,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
     json: options.Json = False,
@@ -36,14 +34,12 @@ def failures(
     """Make tests of the requests that users reformulated or abandoned in a dialogue log."""
     from nludiv.failures.selection import select_failures
 
-    selection.check_selection_outputs(
-        shared.inputs(logs, model), chosen, out, format, [save_bad], [report], force
-    )
+    selection.check_selection_outputs(logs + labeller.files, chosen, out, format, [save_bad], [report], force)
     result = select_failures(
         logs,
-        shared.labeller(model, phrases),
+        labeller.model,
         size=size,
-        fallbacks=fallback or (),
+        fallbacks=labeller.fallbacks,
         threads=threads,
         **chosen,
         **reading,

@@ -19,7 +19,7 @@ from nludiv.masking import Masking
 from nludiv.tables import summary
 from nludiv.tables.options import DEFAULT_GAP, Reading
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 _READING, _RUNNING = "Reading", "Running"
 
 
@@ -147,9 +147,9 @@ def group(parameter: str, make: Callable[..., Any]) -> Callable[[Command], Comma
 
     def decorate(command: Command) -> Command:
         @wraps(command, assigned=("__name__", "__doc__"))
-        def run(**given: Any) -> None:
+        def run(**given: Any) -> Any:
             made = make(**{name: given.pop(name) for name in flags})
-            command(**given, **{parameter: made})
+            return command(**given, **{parameter: made})
 
         added = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags.values()]
         return taking(added)(taking([], but=[parameter])(run))

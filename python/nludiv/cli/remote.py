@@ -1,7 +1,6 @@
 """The flags for a server that the user names: a judge, or a model to evaluate."""
 
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -46,18 +45,6 @@ def _judge(
 Judged: TypeAlias = "Judge | None"
 takes_judge = options.group("judge", _judge)
 """Gives a command the flags of a judge, which reaches it as its parameter `judge`."""
-
-
-def judge_as_model(command: options.Command) -> options.Command:
-    """Give a command the flags of a judge, which reaches it as its `model`."""
-
-    @wraps(command)
-    def run(judge: Judged, model: str | None, **given: Any) -> None:
-        if judge and (model or given.get("phrases")):
-            raise typer.BadParameter("--judge is the labeller, so it takes no --model and no --phrases")
-        command(model=judge or model, **given)
-
-    return takes_judge(run)
 
 
 Endpoints: TypeAlias = Callable[[str | None, str | None], "list[Endpoint | None]"]

@@ -11,7 +11,6 @@ from nludiv.formats.file import File
 from nludiv.formats.format import Format
 from nludiv.formats.messages import AGENT, ASSISTANT, NOTE, PERSON, USER, spelled
 from nludiv.tables import cells
-from nludiv.tables.documents import Document
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import Sheet
 
@@ -129,15 +128,7 @@ def conversations(
     return found.rechunk(), causes
 
 
-def _wrapper(document: Document) -> str | None:
-    """The key under which an object holds its dialogues."""
-    keys = ("conversations", "dialogues", "trackers")
-    return next(
-        (key for key in keys if isinstance(document.at(key), list) and not _is_one(document.at(key))), None
-    )
-
-
-def _is_one(items: Any) -> bool:
+def is_one_dialogue(items: Any) -> bool:
     """Whether a value is the messages of one dialogue, and not a table of messages that name theirs."""
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         return False
@@ -149,17 +140,17 @@ def _is_one(items: Any) -> bool:
 
 
 def _is_chat(file: File) -> bool:
-    """Whether a JSON file is one list of messages, a list of such lists, or an object around dialogues."""
+    """Whether a JSON file is one list of messages, or a list of such lists."""
     items = file.document.value
     if not isinstance(items, list) or not items:
-        return bool(_wrapper(file.document))
-    return _is_one(items[0]) or (_is_one(items[:100]) and "dialogue_id" not in file.columns.chosen)
+        return False
+    return is_one_dialogue(items[0]) or (
+        is_one_dialogue(items[:100]) and "dialogue_id" not in file.columns.chosen
+    )
 
 
 def _read(file: File) -> Iterable[Sheet]:
     document = file.document
-    if key := _wrapper(document):
-        return sheets_of(file.name, *document.items(key))
     if isinstance(document.value[0], list):
         return sheets_of(file.name, [{"messages": item} for item in document.value], document.items()[1])
     return sheets_of(file.name, [{"messages": document.value}])

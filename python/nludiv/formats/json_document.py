@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from nludiv.formats import json_lines
+from nludiv.formats import chats, json_lines
 from nludiv.formats.file import File
 from nludiv.formats.format import Format
 from nludiv.tables.records import sheets_of
@@ -18,7 +18,14 @@ def read(file: File) -> Iterator[Sheet]:
     document, keys = file.document, []
     if isinstance(document.value, dict):
         lists = [key for key, value in document.value.items() if isinstance(value, list)]
-        keys = [key for key in lists if key in _WRAPPERS] or [key for key in lists if key in _OF_SERVICES]
+        # These keys also name the messages of one dialogue, and the spans of one utterance.
+        is_one_row = "text" in document.value or chats.is_one_dialogue(document.at("conversations"))
+        keys = [key for key in lists if key in _OF_DIALOGUES and not is_one_row][:1]
+        keys = (
+            keys
+            or [key for key in lists if key in _WRAPPERS]
+            or [key for key in lists if key in _OF_SERVICES]
+        )
         # CloudWatch's `events` are log entries, unlike those of a Rasa tracker.
         if "events" in document.value and document.value.keys() & {"searchedLogStreams", "nextForwardToken"}:
             keys = ["events"]
@@ -30,6 +37,7 @@ def read(file: File) -> Iterator[Sheet]:
 
 
 _WRAPPERS = ("data", "rows", "records", "items", "examples", "utterances", "tests", "predictions", "turns")
+_OF_DIALOGUES = ("conversations", "dialogues", "trackers", "spans", "traces")
 _OF_SERVICES = ("logs", "logEvents", "entries", "results")
 
 

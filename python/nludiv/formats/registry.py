@@ -32,7 +32,6 @@ FORMATS = [
     clu.FORMAT,
     snips.FORMAT,
     chats.FORMAT,
-    spans.WRAPPED,
     json_document.FORMAT,
     json_lines.FORMAT,
     conll.PARALLEL,

@@ -85,21 +85,4 @@ def _read_printed(file: File) -> Iterable[Sheet]:
     return sheets_of(file.name, records, lines)
 
 
-def _wrapper(file: File) -> str | None:
-    """The key under which an object holds its spans or traces."""
-    return next(
-        (
-            key
-            for key in ("spans", "traces")
-            if isinstance(file.document.at(key), list) and not file.document.at("text")
-        ),
-        None,
-    )
-
-
 PRINTED = Format("printed spans", test=_is_printed, read=_read_printed)
-WRAPPED = Format(
-    "spans",
-    test=lambda file: bool(_wrapper(file)),
-    read=lambda file: sheets_of(file.name, *file.document.items(str(_wrapper(file)))),
-)

@@ -226,8 +226,8 @@ def read_utterances(
 
     Every function that reads a source takes these options. `columns` gives the column, path or position for a
     role, as in `{"text": "Query"}`, and `header` says whether a table that is read by position has a header.
-    `encoding` names the encoding of text files, and `sheet` the worksheets to read. With `skip_bad`, rows
-    that cannot be read are left out and counted in a notice.
+    `encoding` names the encoding of files that are not UTF-8, and `sheet` the worksheets to read. With
+    `skip_bad`, rows that cannot be read are left out and counted in a notice.
 
     >>> read_utterances([{"text": "play [song : Help]"}])["slots"].to_list()
     [[{'name': 'song', 'value': 'Help', 'start': 5, 'end': 9}]]

@@ -136,7 +136,7 @@ def cross_validate(
     from nludiv.formats.sources import write_table
 
     saved = [Path(name) for name in model or [] if name not in (*MODELS, *LABELLERS) and Path(name).is_file()]
-    options.check_outputs(shared.inputs(logs, *saved), [predictions, save_bad], force=force)
+    options.check_outputs([*logs, *map(str, saved)], [predictions, save_bad], force=force)
     if kappa:
         if predictions or save_bad or model or judge:
             raise InputError("--kappa compares two columns, and takes no --model, --judge, -o or --save-bad")
@@ -150,7 +150,7 @@ def cross_validate(
     models = _models(model or usual, saved, features or [], window or [], encoder, common)
     models = {judge.name: judge, **models} if judge else models
     if BUILT_IN in models:
-        models[BUILT_IN] = shared.labeller(None, phrases)
+        models[BUILT_IN] = shared.labeller(phrases=phrases).model
     log = shared.read(logs, reading, save_bad, threads)
     result = engagement.cross_validate(
         log, models, folds=folds, fallbacks=fallback or (), seed=seed, threads=threads

@@ -11,10 +11,12 @@ from nludiv.engagement.defaults import SAMPLE_SIZE
 from nludiv.tables.options import Reading
 
 
+@shared.labels_turns
 @options.reads
 def sample(
     logs: options.Logs,
     reading: Reading,
+    labeller: shared.Labeller,
     out: Annotated[
         Path, typer.Option("--output", "-o", help="Write the drawn dialogues' turns to this table.")
     ],
@@ -23,9 +25,6 @@ def sample(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Draw as many for each value of a column. Repeatable."),
     ] = None,
-    model: shared.Model = None,
-    fallback: shared.Fallback = None,
-    phrases: shared.Phrases = None,
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
@@ -37,11 +36,17 @@ def sample(
     from nludiv import engagement
     from nludiv.formats.sources import write_table
 
-    options.check_outputs(shared.inputs(logs, model), [out, save_bad], force=force)
-    labeller = shared.labeller(model, phrases)
+    options.check_outputs(logs + labeller.files, [out, save_bad], force=force)
     log = shared.read(logs, reading, save_bad, threads)
     turns = engagement.sample(
-        log, labeller, size=size, by=by or (), seed=seed, mask=mask, fallbacks=fallback or (), threads=threads
+        log,
+        labeller.model,
+        size=size,
+        by=by or (),
+        seed=seed,
+        mask=mask,
+        fallbacks=labeller.fallbacks,
+        threads=threads,
     )
     write_table(turns, out)
     counts = {"dialogues": len(log), "sampled": turns["draw"].n_unique(), "turns_to_label": turns.height}

@@ -19,10 +19,12 @@ _ORIGINS = {"log": "log's own", "feedback": "users' feedback", "built-in": "buil
 _SHOWN = 10
 
 
+@shared.labels_turns
 @options.reads
 def score(
     logs: options.Logs,
     reading: Reading,
+    labeller: shared.Labeller,
     dialogues: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write a row per dialogue to this table.")
     ] = None,
@@ -41,9 +43,6 @@ def score(
         typer.Option(metavar="FILE", help="Correct the score with a labelled table from `sample`."),
     ] = None,
     fail_below: Annotated[float | None, typer.Option(help="Exit with 1 if the score is under this.")] = None,
-    model: shared.Model = None,
-    fallback: shared.Fallback = None,
-    phrases: shared.Phrases = None,
     alpha: shared.Alpha = 1,
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
@@ -59,19 +58,21 @@ def score(
         raise InputError(f"--fail-below takes a score from 0 to 1, not {fail_below}")
     outputs = {"dialogues": dialogues, "tasks": tasks, "turns": turns, "low_quality": low_quality}
     options.check_outputs(
-        shared.inputs(logs, model, calibrate), [*outputs.values(), save_bad], [report], force=force
+        [*logs, *labeller.files, *([str(calibrate)] if calibrate else [])],
+        [*outputs.values(), save_bad],
+        [report],
+        force=force,
     )
-    labeller = shared.labeller(model, phrases)
     log = shared.read(logs, reading, save_bad, threads)
     scores = engagement.score(
         log,
-        labeller,
+        labeller.model,
         alpha=alpha,
         by=by or (),
         every=every,
         calibrate=calibrate,
         mask=mask,
-        fallbacks=fallback or (),
+        fallbacks=labeller.fallbacks,
         threads=threads,
     )
     if scores.score is None:
@@ -125,16 +126,15 @@ def _show(scores: "Scores") -> None:
             print(f"... and {count - _SHOWN:,} more")
 
 
+@shared.labels_turns
 @options.reads
 def label(
     logs: options.Logs,
     reading: Reading,
+    labeller: shared.Labeller,
     turns: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the labelled turns to this table.")
     ] = None,
-    model: shared.Model = None,
-    fallback: shared.Fallback = None,
-    phrases: shared.Phrases = None,
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
@@ -145,10 +145,9 @@ def label(
     from nludiv import engagement
     from nludiv.formats.sources import write_table
 
-    options.check_outputs(shared.inputs(logs, model), [turns, save_bad], force=force)
-    labeller = shared.labeller(model, phrases)
+    options.check_outputs(logs + labeller.files, [turns, save_bad], force=force)
     log = shared.read(logs, reading, save_bad, threads)
-    table = engagement.label(log, labeller, fallbacks=fallback or (), threads=threads)
+    table = engagement.label(log, labeller.model, fallbacks=labeller.fallbacks, threads=threads)
     if turns:
         write_table(table, turns)
     counts = {"turns": table.height} | {status: (table["predicted"] == status).sum() for status in "FCRAN"}

@@ -1,11 +1,14 @@
 """The options that the engagement commands share."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nludiv.base.errors import InputError
+from nludiv.cli import options, remote
 from nludiv.engagement.labellers import BUILT_IN, LABELLERS
 from nludiv.tables.options import Reading
 
@@ -30,15 +33,37 @@ Phrases = Annotated[
 ]
 
 
-def labeller(model: str | None, phrases: list[Path] | None) -> "labelling.Model":
-    """What the library takes as `model`."""
+@dataclass(frozen=True)
+class Labeller:
+    """The labeller that a command's flags name."""
+
+    model: "labelling.Model"
+    fallbacks: Sequence[str]
+    files: list[str]
+    """The saved model, if there is one, which no output may replace."""
+
+
+def labeller(model: Model = None, fallback: Fallback = None, phrases: Phrases = None) -> Labeller:
     if not phrases:
-        return model
+        return Labeller(model, fallback or (), [model] if model and model not in LABELLERS else [])
     if model not in (None, BUILT_IN):
         raise InputError("--phrases is for the built-in labeller, and cannot go with --model")
     from nludiv.engagement import Rules
 
-    return Rules(phrases)
+    return Labeller(Rules(phrases), fallback or (), [])
+
+
+@remote.takes_judge
+def _labeller_or_judge(
+    judge: remote.Judged, model: Model = None, fallback: Fallback = None, phrases: Phrases = None
+) -> Labeller:
+    if judge and (model or phrases):
+        raise typer.BadParameter("--judge is the labeller, so it takes no --model and no --phrases")
+    return Labeller(judge, fallback or (), []) if judge else labeller(model, fallback, phrases)
+
+
+labels_turns = options.group("labeller", _labeller_or_judge)
+"""Gives a command the flags of a labeller or a judge, which reach it as its parameter `labeller`."""
 
 
 def read(logs: list[str], reading: Reading, save_bad: Path | None, threads: int | None) -> "Dialogues":
@@ -52,10 +77,3 @@ def read(logs: list[str], reading: Reading, save_bad: Path | None, threads: int 
     if save_bad:
         write_table(dialogues.bad_rows, save_bad)
     return dialogues
-
-
-def inputs(logs: list[str], *others: str | Path | None) -> list[str]:
-    """All the files that a command reads. A model may also be a labeller's name or a judge."""
-    return logs + [
-        str(path) for path in others if isinstance(path, str | Path) and path not in ("", *LABELLERS)
-    ]

@@ -22,15 +22,14 @@ if TYPE_CHECKING:
 _READ, _QUEUED, _PATIENCE, _LONGEST_LINE = 1 << 16, 64, 0.1, 1 << 24
 
 
+@options.group("labeller", shared.labeller)
 def watch(
+    labeller: shared.Labeller,
     idle: Annotated[str, typer.Option(help="Score a dialogue once it has been silent for this long.")] = "5m",
     window: Annotated[int, typer.Option(help="The number of latest dialogues in the rolling score.")] = 1000,
     low_only: Annotated[
         bool, typer.Option("--low-only", help="Leave out the dialogues that went well.")
     ] = False,
-    model: shared.Model = None,
-    fallback: shared.Fallback = None,
-    phrases: shared.Phrases = None,
     alpha: shared.Alpha = 1,
     mask: options.Mask = True,
     column: options.Column = None,
@@ -47,12 +46,12 @@ def watch(
         from nludiv.engagement import Watcher
 
         watcher = Watcher(
-            shared.labeller(model, phrases),
+            labeller.model,
             idle=idle,
             window=window,
             alpha=alpha,
             mask=mask,
-            fallbacks=fallback or (),
+            fallbacks=labeller.fallbacks,
             columns=options.columns(column),
             encoding=encoding,
             date_order=date_order,
