@@ -42,6 +42,13 @@ def log(turns):
             "the user went on before a reply",
         ),
         ([("play jazz", "Playing jazz."), ("Superb, thanks for your help", None)], "FN", "answered"),
+        (
+            [("is it open", "Until six."), ("Thanks, I will drop in after lunch then.", None)],
+            "FN",
+            "answered",
+        ),
+        ([("is it open", "Until six."), ("Thanks. Where can I park?", None)], "FA", "answered"),
+        ([("is it open", "Until six."), ("Thanks, book a table for five", "Booked.")], "FF", "answered"),
         ([("play jazz", "Playing jazz."), ("play blues, thank you", "Playing blues.")], "FF", "answered"),
         ([("play jazz", "Playing jazz."), ("share my location", "OK, location shared.")], "FF", "answered"),
         (

@@ -104,8 +104,8 @@ def test_low_quality_dialogues_and_where_they_went_wrong():
 
 
 def test_the_interval_and_the_change_are_scipys():
-    old, new = ["F", "RF", "F", "FA"], ["RRF", "A", "RA", "F", "CCA"]
-    scores = engagement.score(log(*old, *new, version=[1] * 4 + [2] * 5), by="Version")
+    old, new = ["F", "RF", "F", "FA"] * 10, ["RRF", "A", "RA", "F", "CCA"] * 10
+    scores = engagement.score(log(*old, *new, version=[1] * 40 + [2] * 50), by="Version")
     before, after = ([engagement.ue_score(statuses).score for statuses in group] for group in (old, new))
     interval = stats.ttest_1samp(before + after, 0).confidence_interval()
     assert (scores.summary["score_low"], scores.summary["score_high"]) == pytest.approx(tuple(interval))
@@ -113,6 +113,13 @@ def test_the_interval_and_the_change_are_scipys():
         None,
         pytest.approx(stats.ttest_ind(before, after, equal_var=False).pvalue),
     ]
+
+
+@pytest.mark.parametrize("count", [2, 3, 50])
+def test_dialogues_that_all_succeed_have_the_exact_binomial_interval(count):
+    summary = engagement.score(log(*["F"] * count)).summary
+    interval = stats.binomtest(count, count).proportion_ci()
+    assert (summary["score_low"], summary["score_high"]) == pytest.approx(tuple(interval))
 
 
 def test_periods_are_compared_within_each_group():

@@ -52,7 +52,12 @@ def means(
     )
     with np.errstate(all="ignore"):
         margin = stdtrit(count - 1, 0.975) * np.sqrt(variance)
-        added = {"score_low": (score - margin).clip(0, 1), "score_high": (score + margin).clip(0, 1)}
+        # Dialogues that happen to agree have no variance. This share of others could still score anything.
+        unseen = 1 - 0.025 ** (1 / count)
+        added = {
+            "score_low": (score - np.maximum(margin, unseen * score)).clip(0, 1),
+            "score_high": (score + np.maximum(margin, unseen * (1 - score))).clip(0, 1),
+        }
         if calibration:
             added = {name: table[name].to_numpy() for name in added}
         if keys:

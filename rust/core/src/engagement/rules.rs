@@ -84,6 +84,15 @@ fn takes_leave(user: &Text) -> bool {
         && !(user.has_question || user.has(cue::ASKING))
 }
 
+/// Whether a dialogue's last turn thanks for an answer and asks nothing, so that it needed no reply.
+fn closes_with_thanks(turns: &[Turn]) -> bool {
+    let [.., answered, Turn { user, system, .. }] = turns else { return false };
+    system.words.is_empty()
+        && !answered.system.words.is_empty()
+        && user.words.first().is_some_and(|word| word.cues & cue::PRAISE != 0)
+        && !(user.has_question || user.has(cue::ASKING | cue::INQUIRY) || user.means(cue::TROUBLE))
+}
+
 /// Whether a turn only ends the request before it, and is none itself.
 fn only_gives_up(user: &Text) -> bool {
     const QUITTING: u32 = cue::GIVING_UP | cue::PERSON;
@@ -93,7 +102,8 @@ fn only_gives_up(user: &Text) -> bool {
 /// Appends the verdict on each turn of one dialogue to `verdicts`.
 pub fn label(turns: &[Turn], weights: &Weights, verdicts: &mut Vec<Verdict>) {
     let before = |at: usize| at.checked_sub(1).map(|at| &turns[at].system);
-    let mut requests = (0..turns.len()).filter(|&at| is_request(&turns[at].user, before(at))).peekable();
+    let open = turns.len() - usize::from(closes_with_thanks(turns));
+    let mut requests = (0..open).filter(|&at| is_request(&turns[at].user, before(at))).peekable();
     let (first, nothing) = (verdicts.len(), Turn::default());
     verdicts.resize(first + turns.len(), NO_REQUEST);
     let (mut had_request, mut had_answer, mut had_trouble) = (false, false, false);
