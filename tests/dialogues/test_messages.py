@@ -250,7 +250,8 @@ def test_json_that_a_user_typed_stays_text():
 @pytest.mark.parametrize("cell", ["hi", "[1]", '[{"content": "hi"}]', '[{"role": "user"'])
 def test_a_cell_that_is_no_list_of_messages_is_a_bad_row(file, cell):
     with pytest.raises(
-        InputError, match=r"log.jsonl:2: the request holds (no list of messages|a message that is no object)"
+        InputError,
+        match=r"log.jsonl:2: the conversation holds (no list of messages|a message that is no object)",
     ):
         read_dialogues(file([{"messages": MAKERS["openai"]}, {"messages": cell}]))
 
@@ -258,5 +259,5 @@ def test_a_cell_that_is_no_list_of_messages_is_a_bad_row(file, cell):
 def test_a_request_that_was_cut_short_is_a_bad_row():
     request = json.dumps({"messages": MAKERS["openai"][:1]})
     rows = [{"chat_id": "a", "input": cell, "output": ANSWER} for cell in (request, request[:-9])]
-    with pytest.raises(InputError, match="row 2: the request holds JSON that is cut short"):
+    with pytest.raises(InputError, match="row 2: the request holds an object that is cut short"):
         read_dialogues(rows)

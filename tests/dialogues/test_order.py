@@ -78,6 +78,8 @@ def test_with_no_zone_a_step_back_on_a_night_when_clocks_change_is_a_stop():
     rows = [{"chat_id": "a", "time": f"2025-10-26 02:{minute}", "user": minute} for minute in ("58", "01")]
     with pytest.raises(InputError, match=r"row 2: the time goes back .*timezone='UTC'"):
         read_dialogues(rows)
+    with pytest.raises(InputError, match="row 3: the time goes back"):
+        read_dialogues([rows[1] | {"time": "2025-10-26 02:04"}, *rows[::-1]])
     assert read_dialogues(rows, timezone="UTC")["user"].to_list() == ["01", "58"]
     assert read_dialogues([row | {"time": row["time"] + "Z"} for row in rows])["user"].to_list() == [
         "01",

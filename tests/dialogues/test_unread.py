@@ -59,6 +59,12 @@ def message(text):
             "unknown type",
         ),
         ({"dialogue_id": 1, "user": ASK, "tool_calls": '[{"name": "ho'}, "cut short"),
+        (call({"messages": [USER]}, 'data: {"choices": []}\n\ndata: [DONE]'), "not written as JSON"),
+        (call({"messages": [USER]}, "ChatCompletion(id='a', choices=[])"), "not written as JSON"),
+        (
+            {"messages": [USER, {"role": "assistant", "content": '<functioncall> {"a": 1}'}]},
+            "tags of an unknown",
+        ),
         ({"dialogue_id": 1, "role": "user", "content": {"body": ASK}}, "a message with 'body'"),
     ],
 )
@@ -84,10 +90,22 @@ def test_json_in_the_cells_of_a_csv_is_no_text(tmp_path):
         {"promptFeedback": {"blockReason": "OTHER"}},
         {"candidates": [{"finishReason": "SAFETY"}]},
         {"error": {"message": "overloaded"}},
+        {},
         response("r", []) | {"status": "incomplete"},
+        response("r", [message("Unt")]) | {"status": "incomplete"},
+        {"choices": [{"finish_reason": "length", "message": {"role": "assistant", "content": ""}}]},
+        {"choices": [{"finish_reason": "content_filter", "message": REPLY}]},
+        {"choices": [{"finish_reason": "tool_calls", "message": REPLY}]},
+        {"choices": [{"finish_reason": "length", "message": {"tool_calls": [{"name": "pay"}]}}]},
+        {"candidates": [{"finishReason": "RECITATION", "content": {"parts": [{"text": "Unt"}]}}]},
+        {"type": "message", "role": "assistant", "content": "Unt", "stop_reason": "max_tokens"},
+        {"type": "ai", "data": {"content": "", "response_metadata": {"finish_reason": "SAFETY"}}},
+        [{"choices": [{"delta": {"content": "Unt"}, "finish_reason": None}]}],
+        [{"choices": [{"delta": {"content": "Unt"}}]}, {"error": {"message": "overloaded"}}],
+        [{"type": "response.output_text.delta", "delta": "Unt"}],
     ],
 )
-def test_a_blocked_call_has_no_reply_and_no_intent(failure):
+def test_a_cut_or_blocked_call_has_no_reply_and_no_intent(failure):
     used = {"role": "assistant", "tool_calls": [{"name": "hours", "arguments": {}}]}
     rows = [
         call({"messages": [USER]}, answer) | {"session_id": at} for at, answer in enumerate([failure, used])
@@ -96,7 +114,70 @@ def test_a_blocked_call_has_no_reply_and_no_intent(failure):
     assert turns.rows() == [(None, None, True), ("[called hours]", "hours", False)]
 
 
-@pytest.mark.parametrize("mark", ["__REDACTED__", "[REDACTED]", "redacted-by-litellm", "<truncated at 1 kB>"])
+@pytest.mark.parametrize(
+    "ending", ["stop", "STOP", "end_turn", "stop_sequence", "FinishReason.STOP", 1, None]
+)
+def test_a_finished_answer_is_a_reply(ending):
+    answer = {"choices": [{"finish_reason": ending, "message": REPLY}]}
+    assert said([call({"messages": [USER]}, answer)]) == [(ASK, ANSWER)]
+
+
+def test_a_failed_call_that_is_tried_again_is_no_error():
+    turns = read_dialogues([{"messages": [USER, REPLY | {"stop_reason": "max_tokens"}, REPLY]}])
+    assert turns["system"].to_list() == [ANSWER]
+    assert "tool_error" not in turns
+
+
+def test_langchain_has_refusals_and_invalid_calls_apart():
+    refusal = {"type": "ai", "content": "", "additional_kwargs": {"refusal": "I cannot."}}
+    invalid = {"type": "ai", "content": "", "invalid_tool_calls": [{"name": "pay", "args": '{"to'}]}
+    turns = read_dialogues([{"messages": [USER, refusal, USER, invalid]}])
+    assert turns["system", "intent"].rows() == [("I cannot.", "no_call"), ("[called pay]", "pay")]
+
+
+def litellm(text, user="", **more):
+    answer = {"choices": [{"message": REPLY}]}
+    row = {"call_type": "acompletion", "startTime": 1_741_000_000, "end_user": user, "response": answer}
+    return row | {"messages": [{"role": "user", "content": text}]} | more
+
+
+def test_litellm_has_calls_that_are_no_chat_and_cuts_long_texts():
+    embedding = litellm("a page", call_type="aembedding", response={"object": "list", "data": []})
+    log = reading.load([litellm(ASK), embedding, litellm("is... (litellm_truncated 9 chars)")])
+    assert (log.turns["user"].to_list(), log.left_out.total()) == ([ASK], 1)
+
+
+def test_litellms_table_of_spending_has_the_request_apart():
+    assert said([litellm(ASK, messages={}, proxy_server_request={"messages": [USER]})]) == [(ASK, ANSWER)]
+
+
+def test_calls_are_grouped_by_their_user_or_else_by_their_history():
+    later = litellm("", messages=[USER, REPLY, {"role": "user", "content": "and tomorrow"}])
+    rows = [litellm(ASK), litellm("one", "ann"), later, litellm("two", "ann"), litellm("alone")]
+    dialogues = read_dialogues(rows).group_by("dialogue_id").agg("user")["user"].to_list()
+    assert sorted(dialogues) == [["alone"], [ASK, "and tomorrow"], ["one", "two"]]
+
+
+def test_hidden_calls_are_no_intent():
+    rows = [{"dialogue_id": 1, "user": ASK, "tool_calls": calls} for calls in ("[REDACTED]", CALL)]
+    assert read_dialogues(rows)["intent"].to_list() == ["hours"]
+
+
+def test_a_span_with_a_name_and_events_is_no_tracker_of_rasa():
+    row = {"name": "chat", "events": [], "context.span_id": "s", "context.trace_id": "t"}
+    assert said([row | {"attributes.input.value": ASK, "attributes.output.value": ANSWER}]) == [(ASK, ANSWER)]
+
+
+def test_a_log_that_is_all_left_out_says_why(caplog):
+    assert said([span("a", **{"input.value": '{"frage": "hi"}'})]) == []
+    assert "traces with no request that can be read: 1" in caplog.text
+    assert "input.KEY" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "mark",
+    ["__REDACTED__", "[Filtered]", "redacted-by-litellm", "<truncated at 1 kB>", "***", "<generator>"],
+)
 def test_hidden_words_are_left_out_and_counted(mark):
     turns = [(1, mark, ANSWER), (2, ASK, mark), (2, ASK, ANSWER), (3, f"what is {mark}", ANSWER)]
     log = reading.load([dict(zip(("dialogue_id", "user", "system"), turn, strict=True)) for turn in turns])
@@ -146,7 +227,9 @@ def test_the_chunks_of_a_stream_are_one_reply():
         ]
 
     gemini = [{"candidates": [{"content": {"parts": [{"text": text}]}}]} for text in ("Unt", "il ", "eight.")]
-    for stream in (chunks({"content": "Until "}, {"content": "eight."}), gemini):
+    events = [{"type": "response.created"}, {"type": "response.completed"}]
+    events[-1]["response"] = response("r", [message(ANSWER)])
+    for stream in (chunks({"content": "Until "}, {"content": "eight."}), gemini, events):
         assert said([call({"messages": [USER]}, stream)]) == [(ASK, ANSWER)]
     pieces = [{"name": "hours", "arguments": '{"pla'}, {"arguments": 'ce": "pool"}'}]
     stream = chunks(*({"tool_calls": [{"index": 0, "function": piece}]} for piece in pieces))

@@ -32,6 +32,18 @@ def test_the_rows_of_one_reply_are_its_pieces_or_its_versions(parts, tmp_path):
     assert said(rows) == said(tmp_path / "log.csv") == [("when", "We open at nine.")]
 
 
+def test_a_piece_may_repeat_the_one_before_it():
+    rows = messages(
+        ("user", "m1", "how far"), *(("bot", "m2", part) for part in ("It is 1", "00", "00", " m."))
+    )
+    assert said(rows) == [("how far", "It is 10000 m.")]
+
+
+def test_a_message_that_is_not_public_is_no_reply():
+    rows = [("user", "true", "refund"), ("agent", "false", "Check him."), ("agent", "true", "Sure.")]
+    assert said(messages(*rows, names=("role", "public", "content"))) == [("refund", "Sure.")]
+
+
 def test_an_edited_request_is_one_turn_and_is_counted():
     rows = messages(("user", "m1", "play jaz"), ("bot", "m2", "OK"), ("user", "m1", "play jazz"))
     assert said(rows) == [("play jazz", "OK")]

@@ -28,6 +28,8 @@ def test_a_span_may_differ_from_a_resolved_value_but_not_from_its_own_words():
     for wrong in (entity | {"text": "now"}, {"category": "city", "offset": 3, "length": 4, "text": "now"}):
         with pytest.raises(InputError, match='row 1: a span covers "Gent", but the text beside it is "now"'):
             covered("to Gent now", wrong)
+    with pytest.raises(InputError, match='a span covers "Ghen"'):
+        covered("to Ghent now", entity | {"value": "Ghent"})
 
 
 @pytest.mark.parametrize("start", [5, 6])
@@ -73,6 +75,25 @@ BODY = "hi,greet,5\nbye,leave,3\n"
 )
 def test_a_first_or_last_row_that_alone_lacks_an_intent_is_no_request(read, table):
     assert read("a.csv", f"text,intent,count\n{table}")["text"].to_list() == ["hi", "bye"]
+
+
+def test_a_total_shows_which_rows_are_requests(read):
+    def texts(table):
+        return read("a.csv", table)["text"].to_list()
+
+    head = "text,intent,count\nhi,greet,5\nbye,leave,3\n"
+    assert texts(f"{head}Total,,8\nExported on Monday,,\nLast 7 days,,\n") == ["hi", "bye"]
+    assert texts(f"{head}hm,,2\nTotal,,10\n") == ["hi", "bye", "hm"]
+    assert texts("text,count\nTotal,900\nhi,5\nbye,3\nhm,2\n") == ["hi", "bye", "hm"]
+    assert texts("text,count\nall,6\nhi,5\nbye,3\nhm,2\n") == ["all", "hi", "bye", "hm"]
+
+
+def test_a_byte_order_mark_leaves_no_encoding_to_name(tmp_path):
+    for mark, advice in ((b"", True), (b"\xef\xbb\xbf", False)):
+        (tmp_path / "a.csv").write_bytes(mark + b"text\nhi\ncaf\xe9\n")
+        with pytest.raises(InputError, match=r"a\.csv:3: is not valid UTF-8") as error:
+            nludiv.read_utterances(tmp_path / "a.csv")
+        assert ("cp1252" in str(error.value)) == advice
 
 
 def test_a_request_may_lack_its_intent(read, monkeypatch):

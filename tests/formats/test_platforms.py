@@ -201,6 +201,24 @@ def test_another_zip_file_is_refused_with_advice(refusal):
     assert "unpack it" in refusal("a.zip", packed.getvalue())
 
 
+def test_watsonx_answers_with_a_search_or_hands_over():
+    answers = [
+        {"response_type": "search", "header": "I found this."},
+        {"response_type": "connect_to_agent", "agent_available": {"message": "One moment."}},
+    ]
+    log = [
+        {
+            "session_id": "s",
+            "request_timestamp": f"2025-03-03T09:0{at}:00Z",
+            "request": {"input": {"text": "bags"}},
+            "response": {"output": {"generic": [answer]}},
+        }
+        for at, answer in enumerate(answers)
+    ]
+    turns = nludiv.engagement.read_dialogues(log)["system", "handed_over"]
+    assert turns.rows() == [("I found this.", False), ("One moment.", True)]
+
+
 def test_a_watsonx_workspace_and_a_page_of_its_logs(read):
     examples = [{"text": "to Oslo", "mentions": [{"entity": "city", "location": [3, 7]}]}]
     workspace = {"intents": [{"intent": "book", "examples": examples}], "entities": [], "dialog_nodes": []}

@@ -151,6 +151,24 @@ def test_a_log_that_answers_one_text_in_two_ways_passes_its_own_tests():
         nludiv.evaluate([{"text": "Stop", "intent": "halt"}], log)
 
 
+@pytest.mark.parametrize("name", ["intent", "label"])
+def test_a_table_of_turns_passes_the_tests_of_its_failures(name):
+    turns = [("a", "Booked.", "confirm"), ("b", "Sorry, I did not understand.", "unknown")]
+    log = [
+        {"session_id": id, "query": "yes please book", "response": said, name: intent}
+        for id, said, intent in turns
+    ]
+    log.append(log[0] | {"session_id": "c"})
+    tests = nludiv.select_failures(log, size=1, checked=True, columns={"label": ""}).tests
+    assert tests["intent"].to_list() == ["unknown"]
+    assert (
+        nludiv.evaluate(tests, log, columns={"label": ""} if name == "label" else None).summary[
+            "intent_accuracy"
+        ]
+        == 1
+    )
+
+
 def test_no_shared_log_fails_its_own_tests_unmasked(shared):
     cases = [path for path in (shared / "cases").rglob("*.*") if path.suffix not in (".md", ".py")]
     corpora = [

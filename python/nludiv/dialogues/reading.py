@@ -105,11 +105,22 @@ class DialogueReader:
         given = dialogues.turns.get_column("feedback", default=None)
         if "feedback" in self.columns.chosen and given is not None and not given.count():
             runtime.notice("the column of feedback has no good or bad verdict; write up and down, or numbers")
+        if dialogues.left_out and not len(dialogues):
+            _tell_why_empty(dialogues, "spans" in self.summary.formats)
         self.summary.left_out.update({**dialogues.left_out, "bad rows": len(self.bad)})
         self.summary.publish()
         others = dialogues.turns.columns[len(rows.SCHEMA) :]
         turns = types.restore(dialogues.turns, [name for name in others if name != "slots"])
         return replace(dialogues, turns=turns, bad_rows=self.bad.table(), cannot_label=self.cannot_label)
+
+
+def _tell_why_empty(dialogues: Dialogues, has_spans: bool) -> None:
+    counts = ", ".join(f"{kind}: {count:,}" for kind, count in dialogues.left_out.items())
+    advice = (
+        ". If the words stand under keys of your own, name both, as in ",
+        Option("columns", {"user": "input.KEY", "system": "output.KEY"}),
+    )
+    runtime.notice(f"the whole log is left out ({counts})", *(advice if has_spans else ()))
 
 
 def _without_repeats(parts: list[shapes.LogPart]) -> list[shapes.LogPart]:

@@ -27,6 +27,9 @@ def columns_for(columns: Columns) -> Columns:
 def as_typed(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     """Requests in which brackets that a user typed are not taken for slots, as beside any list of slots."""
     names = {columns.role_of(name): name for name in table.columns}
+    if "source_label" in table and "intent" not in names:
+        # The log's own `label` holds no statuses, so it is the intent, as in any table of requests.
+        table = table.rename({"source_label": "label"})
     if "slots" in names:
         return table.with_columns(as_text(table[names["slots"]]).fill_null("[]"))
     return table if "annotated" in names else table.with_columns(slots=pl.lit("[]"))

@@ -137,7 +137,8 @@ def _of_messages(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, 
             made["_is_bot"] &= kind == ASSISTANT
         made |= {"_piece": text} if "message_id" in given else {}
     if "private" in given:
-        kind = kind.set(marks.is_set(given["private"]).fill_null(False), NOTE)
+        is_set, is_opposite = marks.is_set(given["private"]), "public" in given["private"].name.lower()
+        kind = kind.set((~is_set if is_opposite else is_set).fill_null(False), NOTE)
     said, is_user = cells.trimmed(text), (kind == USER).fill_null(False)
     return made | {"_kind": kind, "user": said.set(~is_user, None), "system": said.set(is_user, None)}, causes
 

@@ -84,43 +84,43 @@ def recognise(sheet: Sheet, columns: Columns) -> LogPart:
 def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
     """The turns of a sheet that has a whole conversation in each row or, with a column of replies, a call."""
     table, is_call = sheet.cells, "system" in roles or "messages" not in roles
-    request, reply = (
-        table[roles.get("messages") or roles["user"]],
-        table[roles["system"]] if "system" in roles else None,
-    )
+    asking = "messages" if "messages" in roles else "user"
+    request, reply = table[roles[asking]], table[roles["system"]] if "system" in roles else None
     is_json = cells.holds_objects(request) or chats.holds_messages(request)
     holds: chats.Holds = "messages" if "messages" in roles else "input" if is_json else "text"
     found, causes = chats.conversations(request, holds, reply)
     for at, (bad_row, cause) in enumerate(causes):
         if cause.endswith("no message in it"):
-            role, name = (
-                ("system", roles["system"]) if cause.startswith("the reply") else ("user", request.name)
-            )
-            advice = Option("columns", {role: f"{name}.KEY"})
+            role = "system" if cause.startswith("the reply") else asking
+            advice = Option("columns", {role: f"{roles[role]}.KEY"})
             causes[at] = bad_row, Cause(cause, "; give the path to the text with ", advice)
 
     nothing = pl.repeat(None, table.height, dtype=pl.String, eager=True)
     used: dict[str, str] = {
         role: roles[role] for role in ("dialogue_id", "time", "system", "system_prompt") if role in roles
     }
-    used["messages" if "messages" in roles else "user"] = request.name
+    used[asking] = request.name
     own = (
         {"user_id": roles["user_id"]}
         if is_call and "dialogue_id" not in roles and tells_dialogues_apart(roles)
         else {}
     )
     ids = cells.trimmed(table[roles["dialogue_id"]]) if "dialogue_id" in roles else nothing
-    is_unlinked = ids.is_null() & is_call & (not own)
+    users = cells.trimmed(table[own["user_id"]]) if own else nothing
+    is_unlinked = ids.is_null() & users.is_null() & is_call
     if "id" in table and "dialogue_id" not in roles:
         ids, used["dialogue_id"] = cells.trimmed(table["id"]), "id"
     ids = ids.fill_null(_places(sheet)) if ids.has_nulls() else ids
 
     row, is_own = found["_row"], pl.col("_distance") == 0
     found = _with_links(found, table).with_columns(
-        _id=cells.as_text(table[own["user_id"]]).gather(row) if own else ids.gather(row),
+        _id=users.fill_null(ids).gather(row),
         _is_unlinked=is_unlinked.gather(row),
         _call=row.cast(pl.UInt64) + (hash(sheet.name) & (2**31 - 1) << 32),
     )
+    if own and users.has_nulls():
+        # Calls that name no user are linked by their history, and the others are grouped by time.
+        found = found.with_columns(_by_gap=pl.when(~pl.col("_is_unlinked")).then(True))
     if found["_conversation"].count():
         named = pl.when("_is_unlinked").then("_conversation")
         found = found.with_columns(
@@ -143,7 +143,11 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
     without = [name for role, name in used.items() if role != "feedback"]
     own |= {"turn": roles["turn"]} if is_call and "turn" in roles else {}
     part = _made(spread(sheet, found, causes, without), own, used | own)
-    return part if "user_id" in own else replace(part, roles=part.roles | {"dialogue_id": "_id"})
+    return (
+        part
+        if "user_id" in own and not users.has_nulls()
+        else replace(part, roles=part.roles | {"dialogue_id": "_id"})
+    )
 
 
 def _with_links(found: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:

@@ -111,7 +111,7 @@ def assemble(rows: pl.DataFrame, gap: timedelta, conventions: Conventions) -> Di
         starts[offsets[:-1]] = True
         rows = _turns(rows.with_columns(_start=starts), gap, conventions, left_out)
         offsets = np.append(rows["_start"].arg_true().to_numpy(), rows.height).astype(np.uint32)
-    if (is_hidden := cells.is_hidden(rows["user"]) | cells.is_hidden(rows["system"])).any():
+    if (is_hidden := _is_hidden(rows)).any():
         left_out["turns whose words are hidden"] += int(is_hidden.sum())
         kept = np.append(0, (~is_hidden).cum_sum().to_numpy())
         rows, offsets = rows.filter(~is_hidden), np.unique(kept[offsets]).astype(np.uint32)
@@ -122,6 +122,13 @@ def assemble(rows: pl.DataFrame, gap: timedelta, conventions: Conventions) -> Di
         turn = pl.when(pl.Series(unnumbered)).then(pl.Series(dialogues.positions)).otherwise("turn")
         return replace(dialogues, turns=dialogues.turns.with_columns(turn=turn.cast(pl.Int64)))
     return dialogues
+
+
+def _is_hidden(turns: pl.DataFrame) -> pl.Series:
+    """Whether a logging tool hid a turn's words or calls, or took out their middle, as LiteLLM does."""
+    texts = [turns[name] for name in ("user", "system", "_calls") if name in turns]
+    is_cut = (text.str.contains("(litellm_truncated", literal=True) for text in texts)
+    return pl.select(pl.any_horizontal(*map(cells.is_hidden, texts), *is_cut).fill_null(False)).to_series()
 
 
 def _each_once(rows: pl.DataFrame, key: str, left_out: Counter[str]) -> pl.DataFrame:

@@ -60,11 +60,12 @@ def _joined(rows: pl.DataFrame, kind: pl.Expr, left_out: Counter[str]) -> pl.Dat
     if "_piece" in rows:
         piece = pl.col("_piece")
         before = piece.shift().forward_fill().over(same)
+        opening = piece.first(ignore_nulls=True).over(same)
         first_word = piece.str.extract(r"^\s*(\S+\s)")
         # A stream never starts its text again, nor a new sentence with no space before it.
         starts_again = (
             (kind != ASSISTANT)
-            | (piece.str.starts_with(before) & (before.str.len_chars() > 1))
+            | (piece.str.starts_with(before) & piece.str.starts_with(opening) & (before.str.len_chars() > 1))
             | before.str.starts_with(first_word)
             | (before.str.contains(r"[.!?…]$") & piece.str.contains(r"^\p{Lu}\S*\s"))
         ).fill_null(False) & piece.is_not_null()

@@ -131,12 +131,12 @@ class Endpoint:
             return Failure(f"the answer is an error: {json.dumps(answer['error'])[:200]}")
         if self._chat is not None:
             with suppress(KeyError, IndexError, TypeError):
-                if (reason := answer["choices"][0].get("finish_reason")) in ("length", "error"):
-                    return Failure(f"the answer was cut short, with the finish_reason {reason!r}")
                 if isinstance(answer["choices"][0]["message"], dict):
                     call = labels_in(spelled).row(0, named=True)
                     if call["name"] is not None:
                         return {"intent": call["name"], "slots": call["slots"]}
+                    reason = answer["choices"][0].get("finish_reason")
+                    return Failure(f"the completion {call['fault']} (its finish_reason is {reason!r})")
             return Failure(f"the answer is no chat completion: {spelled[0][:200]}")
         # Further in, a key may be missing because the model found no intent.
         top = re.split(r"[.\[]", self._paths.get("intent", "intent"))[0]

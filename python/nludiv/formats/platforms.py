@@ -7,7 +7,7 @@ import polars as pl
 
 from nludiv import _core
 from nludiv.base import runtime
-from nludiv.formats import lex, spans
+from nludiv.formats import lex, litellm, spans
 from nludiv.tables import cells, paths
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import NESTED, TEXT, Sheet
@@ -131,18 +131,23 @@ PLATFORMS = [
             "dialogue_id": "response.context.conversation_id | session_id",
             "time": "request_timestamp",
             "system": "response.output.generic[*].text | response.output.text[*]"
-            " | response.output.generic[*].title",
+            " | response.output.generic[*].title | response.output.generic[*].header"
+            " | response.output.generic[*].agent_available.message",
+            "handed_over": "response.output.generic[*].response_type",
             "fallback": "response.output.nodes_visited_details[*].conditions"
             " | response.output.debug.nodes_visited[*].conditions"
             " | response.output.debug.turn_events[*].source.action",
         },
-        {"fallback": lambda turns: turns["fallback"].str.contains("anything_else")},
+        {
+            "fallback": lambda turns: turns["fallback"].str.contains("anything_else"),
+            "handed_over": lambda turns: turns["handed_over"].str.contains("connect_to_agent"),
+        },
     ),
 ]
 
 _FIRST_STEPS = {plain(paths.starts(path)[-1]) for path in (*_ENVELOPES[1:], *(p.sign for p in PLATFORMS))}
 _IN_A_RESPONSE = ("query", "text", "prediction", "intent", "entities", "response_selector")
-_ONLY_IN_DIALOGUES = ("turn", "system", "fallback")
+_ONLY_IN_DIALOGUES = ("turn", "system", "fallback", "handed_over")
 
 
 def each_unnested(sheets: Iterable[Sheet], columns: Columns) -> Iterator[Sheet]:
@@ -171,7 +176,7 @@ def unnested(sheet: Sheet, columns: Columns) -> Sheet:
     if columns.subject == "dialogues" and spans.recognised(sheet):
         # Their paths may lead to attributes, which the reader of spans follows itself.
         return sheet
-    sheet = _opened(sheet, columns)
+    sheet = _opened(litellm.chat_calls(sheet, columns), columns)
     if "Comments" in sheet.cells and not sheet.kinds:
         # doccano's CSV has several labels with `#` between.
         labels = pl.selectors.by_name("label", "cats", require_all=False) & pl.selectors.string()

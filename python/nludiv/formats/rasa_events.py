@@ -55,7 +55,7 @@ class _BadRecordError(Exception):
 def recognised(sheet: Sheet) -> Sheet | None:
     """A sheet of trackers or events under Rasa's own column names, which databases may export in capitals."""
     spelled = spelled_as((*_OWN, *_OF_OTHERS, "sender_id"), sheet.cells.columns)
-    if spelled.keys() == {"events", "name"}:
+    if spelled.keys() == {"events", "name"} and _holds_events(sheet.cells[spelled["events"]]):
         # So the Redis store calls the sender.
         spelled["sender_id"] = spelled.pop("name")
     is_keyed = "sender_id" in spelled and (spelled.keys() & {"events", "event"} or _has_data(sheet, spelled))
@@ -70,12 +70,11 @@ def _has_data(sheet: Sheet, spelled: dict[str, str]) -> bool:
     """Whether the column `data` holds events, as in the tables of the SQL store and the SQL broker."""
     if "data" not in spelled or "type_name" in spelled:
         return "data" in spelled
-    return (
-        cells.as_text(sheet.cells[spelled["data"]].head(1))
-        .str.contains(r'"event"\s*:')
-        .all(ignore_nulls=False)
-        is True
-    )
+    return _holds_events(sheet.cells[spelled["data"]])
+
+
+def _holds_events(column: pl.Series) -> bool:
+    return cells.as_text(column.head(20)).str.contains(r'"event"\s*:').any()
 
 
 def read(sheet: Sheet) -> Sheet:

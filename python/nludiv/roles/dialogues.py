@@ -71,8 +71,11 @@ def tells_dialogues_apart(roles: dict[str, str]) -> bool:
     return "dialogue_id" in roles or ("user_id" in roles and bool(roles.keys() & {"time", "date"}))
 
 
-def are_in(sheet: Sheet, columns: Columns, has_text: bool) -> bool:
-    """Whether a source of requests is a log of dialogues. `has_text` says that it could be read as it is."""
+def are_in(sheet: Sheet, columns: Columns, has_text: bool, prefers_turns: bool = False) -> bool:
+    """Whether a source of requests is a log of dialogues.
+
+    `has_text` says that it could be read as it is, and `prefers_turns` that its turns are wanted even so.
+    """
     if is_test_set(sheet):
         return False
     for role, choice in columns.chosen.items():
@@ -89,6 +92,8 @@ def are_in(sheet: Sheet, columns: Columns, has_text: bool) -> bool:
         if "speaker" in roles and "text" in roles:
             speakers = {*chats.speakers(sheet.cells[roles["speaker"]].head(1000)).values()}
             return "User" in speakers and bool(speakers & {"Assistant", "Agent"})
+        if prefers_turns and {"user", "system"} <= roles.keys() and tells_dialogues_apart(roles):
+            return True
         if is_text_chosen or "messages" in roles:
             return not has_text
         if "user" in roles and not has_text:

@@ -21,7 +21,11 @@ def resolve(sheet: Sheet, columns: Columns, tests: KnownTests | None = None) -> 
     # A table of tests may have come from dialogues and kept their columns.
     is_table = columns.purpose in ("tests", "copy") or tests.truth is not None
     as_turns = replace(columns, purpose="turns")
-    if not is_table and dialogues.are_in(sheet, as_turns, utterances.has_text(sheet, columns)):
+    # A table such as `session_id, query, response` can be read both ways. Only its turns answer tests that
+    # were picked from turns.
+    place = {"dialogue_id", "turn"}
+    needs_turns = place <= tests.columns and not place <= {*sheet.cells.columns}
+    if not is_table and dialogues.are_in(sheet, as_turns, utterances.has_text(sheet, columns), needs_turns):
         return ReadingPlan("dialogues")
     plan = utterances.plan(sheet, columns, tests)
     keys = ("id", "source_id") if columns.purpose == "predictions" else ()

@@ -15,8 +15,8 @@ ERROR = (
     r"|WERT|BEZUG|ZAHL|VALEUR|NOMBRE|VALORE?|RIF|WAARDE|VERW|ЗНАЧ|ССЫЛКА|ДЕЛ/0)!)"
 )
 """What a spreadsheet writes for a formula that fails, in the language that it is set to."""
-OBJECTS = r"""^[\[\s]*\{\s*["']"""
-"""How an object or a list of objects starts, in JSON and in Python's spelling."""
+OBJECTS = r"""^[\[\s]*((data: )?\{\s*["']|[A-Za-z]*\((id='|content=|candidates=))"""
+"""How an object or a list of objects starts: in JSON, in a raw stream of events, or as Python prints it."""
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # Text that a spreadsheet would turn into a number, a date, a time, a truth value or an error.
 _CONVERTED = (
@@ -26,7 +26,12 @@ _CONVERTED = (
 )
 _LITERAL = {"id", "source_id", "text", "annotated", "domain", "intent", "guessed_domain", "guessed_intent"}
 """The columns of a test set that must come back from a spreadsheet letter for letter."""
-_HIDDEN = r"(?i)^(__redacted__|[\[<](redacted|hidden|truncated)[^\]>]*[\]>]|redacted-by-litellm)$"
+_HIDDEN = (
+    r"(?i)^(__redacted__|(?-i:REDACTED)|redacted[-_]by[-_]\w+|\*{3,}"
+    r"|[\[<](redacted|hidden|truncated|masked|filtered|deleted)[^\]>]*[\]>]"
+    # An object that a logger could not write.
+    r"|\[object Object\]|<((async_)?generator|\w*(stream|response)\w*|.* at 0x\w+)>)$"
+)
 
 
 def guarded(cells: pl.Series) -> pl.Series:
@@ -144,7 +149,7 @@ def counts(cells: pl.Series, are_numbers: bool) -> tuple[pl.Series, dict[int, st
 
 def is_hidden(text: pl.Series) -> pl.Series:
     """Whether each text is only the mark that a logging tool leaves in place of content."""
-    rows = starting_with(text, "_[<r")
+    rows = starting_with(text, "_[<rR*")
     return pl.repeat(False, len(text), eager=True).scatter(rows, text.gather(rows).str.contains(_HIDDEN))
 
 

@@ -32,8 +32,8 @@ class Decoder:
             raise InputError(
                 Option("encoding"), f" must be a name such as cp1252, not {encoding!r}"
             ) from None
-        named = webencodings.Encoding(self._named, codecs.lookup(self._named))
-        self._decoder = webencodings.IncrementalDecoder(named, "nludiv")
+        self._unless_marked = webencodings.Encoding(self._named, codecs.lookup(self._named))
+        self._decoder = webencodings.IncrementalDecoder(self._unless_marked, "nludiv")
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """A `Watcher` is pickled after `fork`, between two lines. The library's decoder cannot be."""
@@ -47,9 +47,10 @@ class Decoder:
     @property
     def cause(self) -> Cause:
         """Why a row with bytes that do not fit is bad."""
-        advice = (", or name its encoding, as in ", Option("encoding", "cp1252"))
+        advice = (", or, if all of it has another encoding, name that, as in ", Option("encoding", "cp1252"))
+        would_help = self._can_be_named and self._decoder.encoding is self._unless_marked
         problem = f"is not valid {self.encoding.upper()}; save the file as UTF-8"
-        return Cause(problem, *(advice if self._can_be_named else ()))
+        return Cause(problem, *(advice if would_help else ()))
 
     def __call__(self, block: bytes, is_last: bool = False) -> str:
         try:

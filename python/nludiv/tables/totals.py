@@ -45,7 +45,16 @@ class Totals:
             if counts[row] in (above[row], above[row] - self._at_last_total, self._all):
                 found.append(row)
                 self._at_last_total = above[row]
+        if edges[1] and found and 0 < above[found[-1]] == counts[found[-1]]:
+            # This total shows that all rows above it are requests. Any below it with no count are a footer.
+            below = range(found[-1] + 1, utterances.height)
+            if (lacks_intent & (counts <= 1))[below.start :].all():
+                return [*found, *below]
         rest = (~is_suspect).arg_true()
+        # A table of the commonest requests may have the total of all of them.
+        for row, is_edge in zip((0, utterances.height - 1), edges, strict=True):
+            if is_edge and len(rest) > 2 and is_suspect[row] and counts[row] > self._all:
+                found.append(row)
         outer = {rest[at] for at, is_edge in zip((0, -1), edges, strict=True) if is_edge and len(rest)}
         outer = {row for row in outer if utterances["intent"][row] is None}
         self._unlabelled += utterances["intent"].gather(rest).null_count() - len(outer)

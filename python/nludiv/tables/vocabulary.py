@@ -84,7 +84,7 @@ ROLES: dict[Subject, dict[str, tuple[str, str]]] = {
         "id": ("", ""),
         "text": ("message content utterance utt sentence", ""),
         "tool_calls": ("", ""),
-        "private": ("", "is_private internal is_internal"),
+        "private": ("", "is_private internal is_internal public is_public"),
         "feedback": (
             "",
             "feedback user_feedback thumbs thumb thumbs_up_down vote liked rating user_rating stars"

@@ -82,7 +82,10 @@ def steps_back(cells: pl.Series, clocks: pl.Series, dialogues: pl.Series) -> dic
         return {}
     is_repeated = pl.any_horizontal(_in_utc(rows["time"], zone, "null").is_null() for zone in _USUAL_ZONES)
     rows = rows.filter(is_repeated & _is_local(cells[rows["index"]], rows["time"]))
-    step = pl.col("time").to_physical().diff().over("dialogue", pl.col("time").dt.truncate("1h"))
+    step = pl.col("time").to_physical().diff()
+    # With the newest row first, the leap is forwards among steps that go back.
+    is_leap = (step.abs() >= _HALF_HOUR) & (step < 0).any()
+    is_leap = is_leap.over("dialogue", pl.col("time").dt.truncate("1h"))
     cause = Cause(
         "the time goes back on a night when clocks do, so the order of the turns is in doubt; ",
         *(
@@ -92,4 +95,4 @@ def steps_back(cells: pl.Series, clocks: pl.Series, dialogues: pl.Series) -> dic
             Option("timezone", "UTC"),
         ),
     )
-    return dict.fromkeys(rows.filter(step <= -_HALF_HOUR)["index"], cause)
+    return dict.fromkeys(rows.filter(is_leap)["index"], cause)

@@ -298,6 +298,9 @@ fn span(text: &str, start: &str, end: &str, said: Said) -> Result<Range<usize>, 
     match (usual.clone().into_iter().chain(others).find(fits), usual, said) {
         (Some(span), ..) => Ok(span),
         (None, Some(span), Said::Words(words)) => Err(misplaced(&text[span], words)),
+        (None, Some(span), Said::Value(value)) if text.contains(value) && !is_whole_words(text, &span) => {
+            Err(misplaced(&text[span], value))
+        }
         (None, usual, _) => usual.ok_or_else(cause),
     }
 }

@@ -28,13 +28,14 @@ impl Call {
 
     /// Whether a part of a message is a call.
     pub fn is_in(part: &Json) -> bool {
-        const TYPES: [&str; 7] = [
+        const TYPES: [&str; 8] = [
             "tool_use",
             "tool_call",
             "tool-call",
             "function_call",
             "custom_tool_call",
             "mcp_call",
+            "mcp_approval_request",
             "mcp_tool_use",
         ];
         let has_arguments = || get(part, &["arguments", "args"]).is_some();

@@ -24,6 +24,8 @@ pub struct Message {
     pub calls: Vec<Call>,
     /// The results of tools that it holds.
     pub outcomes: Vec<Outcome>,
+    /// Whether it stands for an answer that was cut short or blocked.
+    pub has_failed: bool,
     /// The id of the message that it answers.
     pub parent: Option<String>,
     /// Its time, its label and the user's feedback on it, as they are written.
@@ -54,8 +56,13 @@ fn parts_in(text: &str) -> Option<Json<'_>> {
 impl Message {
     /// A message with nothing in it.
     pub fn empty(speaker: Speaker) -> Self {
-        let (calls, outcomes) = (Vec::new(), Vec::new());
-        Self { speaker, text: String::new(), calls, outcomes, parent: None, notes: Default::default() }
+        let (text, calls, outcomes) = (String::new(), Vec::new(), Vec::new());
+        Self { speaker, text, calls, outcomes, has_failed: false, parent: None, notes: Default::default() }
+    }
+
+    /// What takes the place of an answer that was cut short or blocked.
+    pub fn failed() -> Self {
+        Self { has_failed: true, ..Self::empty(Speaker::Assistant) }
     }
 
     /// Whether nothing was said, called or given back.
@@ -92,8 +99,9 @@ impl Message {
     /// A message from an object with content, tool calls and notes.
     pub fn whole(speaker: Speaker, body: &Json) -> Result<Self, String> {
         let is_filled = |value: &&Json| !matches!(value, Json::Array(items) if items.is_empty());
-        let content =
-            CONTENT.iter().find_map(|key| get(body, &[key]).filter(is_filled)).unwrap_or(&Json::Null);
+        let extras = || get(body, &["additional_kwargs"]);
+        let content = CONTENT.iter().find_map(|key| get(body, &[key]).filter(is_filled));
+        let content = content.or_else(|| get(extras()?, &["refusal"])).unwrap_or(&Json::Null);
         let mut message = Self::of(speaker, content)?;
         if speaker == Speaker::Tool {
             message.outcomes.extend(items(content).iter().filter_map(Outcome::of));
@@ -102,10 +110,12 @@ impl Message {
             }
         } else {
             // LangChain repeats its calls in the content and in the extras, where they may be unfinished.
-            let places = [Some(body), get(body, &["additional_kwargs"])];
+            let invalid = get(body, &["invalid_tool_calls"]).filter(is_filled);
+            let places = [Some(body), extras().filter(|_| invalid.is_none())];
             let keys = ["tool_calls", "toolCalls", "function_call"];
             let listed = places.into_iter().flatten().find_map(|place| get(place, &keys).filter(is_filled));
-            let calls = listed.map_or_else(|| Ok(Call::of_openinference(body)), Call::all_in)?;
+            let mut calls = listed.map_or_else(|| Ok(Call::of_openinference(body)), Call::all_in)?;
+            calls.append(&mut invalid.map_or(Ok(Vec::new()), Call::all_in)?);
             message.calls = if calls.is_empty() { message.calls } else { calls };
         }
         if message.is_empty() && speaker != Speaker::Nobody {
@@ -177,6 +187,9 @@ impl Message {
                 append(&mut self.text, before.trim());
                 self.calls.append(&mut Call::all_in(&Json::Str(call.trim().into()))?);
                 rest = after;
+            }
+            if rest.starts_with("<function") {
+                return Err("holds a tool call in tags of an unknown kind".into());
             }
         }
         append(&mut self.text, rest.trim());

@@ -26,12 +26,16 @@ pub fn inside(text: &str) -> Option<Json<'_>> {
 }
 
 /// Why a text that [`opens_like_objects`], but has nothing [`inside`], is not read.
-pub const CUT: &str = "holds JSON that is cut short or damaged";
+pub const CUT: &str = "holds an object that is cut short, or is not written as JSON";
 
-/// Whether a text starts as an object or a list of objects does, in JSON or in Python's spelling.
+/// Whether a text starts as an object or a list of objects does: in JSON, in a raw stream of events, or as
+/// Python prints a dictionary or a library's response.
 pub fn opens_like_objects(text: &str) -> bool {
-    let opened = text.trim_start_matches(['[', ' ', '\n']).strip_prefix('{');
+    let text = text.trim_start_matches(['[', ' ', '\n']);
+    let after_name = text.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    let opened = text.strip_prefix("data: ").unwrap_or(text).strip_prefix('{');
     opened.is_some_and(|rest| rest.trim_start().starts_with(['"', '\'']))
+        || ["(id='", "(content=", "(candidates="].iter().any(|start| after_name.starts_with(start))
 }
 
 /// The parser refuses a whole number that needs more than 64 bits, as some ids do.

@@ -3,6 +3,7 @@
 
 use super::calls::Call;
 use super::content::{Message, Outcome, is_error};
+use super::endings::Ending;
 use super::json::{self, Json, get, items, list, string};
 use super::streams;
 
@@ -92,31 +93,49 @@ pub fn read(value: &Json, side: Speaker, found: &mut Vec<Message>) -> Result<(),
             [Json::Str(role), text] if Speaker::named(role).is_some() => {
                 found.push(Message::of(Speaker::named(role).unwrap_or(side), text)?);
             }
-            [_, ..] if items.iter().all(streams::is_chunk) => found.push(streams::joined(items)?),
+            [first, ..] if streams::is_chunk(first) && items.iter().all(streams::is_chunk_or_error) => {
+                found.push(streams::joined(items)?);
+            }
+            [first, ..] if streams::is_event(first) => match streams::response_in(value) {
+                Some(response) => read(response, side, found)?,
+                None => found.push(Message::failed()),
+            },
             [_, ..] if items.iter().all(is_part) => found.push(Message::of(side, value)?),
             items => items.iter().try_for_each(|item| read(item, side, found))?,
         },
-        Json::Object(members) => {
-            if let Some((role, body)) = role_of(value) {
-                found.push(Message::said_by(&role, body)?);
-            } else if is_part(value) {
-                // Any object may have a `type`, so one that gives nothing as a part may yet wrap a request.
-                let (message, before) = (Message::of(side, value), found.len());
-                if !message.as_ref().is_ok_and(|message| !message.is_empty()) {
-                    read_wrapped(value, side, found)?;
-                }
-                if found.len() == before {
-                    found.push(message?);
-                }
-            } else if get(value, &["parts", "tool_calls"]).is_some() {
-                found.push(Message::whole(side, value)?);
-            } else if members.iter().any(|(key, _)| key.starts_with("message.")) {
-                json::at(value, "message").map_or(Ok(()), |message| read(&message, side, found))?;
-            } else {
-                read_wrapped(value, side, found)?;
+        Json::Object(_) => {
+            let before = found.len();
+            read_object(value, side, found)?;
+            let has_calls = || found[before..].iter().any(|message| !message.calls.is_empty());
+            if Ending::of(value).is_some_and(|ending| !ending.is_whole(has_calls())) {
+                let answer = found[before..].iter().rev().take_while(|m| m.speaker == Speaker::Assistant);
+                found.truncate(found.len() - answer.count());
+                found.push(Message::failed());
             }
         }
         _ => {}
+    }
+    Ok(())
+}
+
+fn read_object(value: &Json, side: Speaker, found: &mut Vec<Message>) -> Result<(), String> {
+    if let Some((role, body)) = role_of(value) {
+        found.push(Message::said_by(&role, body)?);
+    } else if is_part(value) {
+        // Any object may have a `type`, so one that gives nothing as a part may yet wrap a request.
+        let (message, before) = (Message::of(side, value), found.len());
+        if !message.as_ref().is_ok_and(|message| !message.is_empty()) {
+            read_wrapped(value, side, found)?;
+        }
+        if found.len() == before {
+            found.push(message?);
+        }
+    } else if get(value, &["parts", "tool_calls"]).is_some() {
+        found.push(Message::whole(side, value)?);
+    } else if json::members(value).iter().any(|(key, _)| key.starts_with("message.")) {
+        json::at(value, "message").map_or(Ok(()), |message| read(&message, side, found))?;
+    } else {
+        read_wrapped(value, side, found)?;
     }
     Ok(())
 }

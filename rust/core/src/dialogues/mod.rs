@@ -3,6 +3,7 @@
 
 pub mod calls;
 pub mod content;
+pub mod endings;
 pub mod json;
 pub mod messages;
 pub mod order;

@@ -4,6 +4,7 @@ use super::calls::Call;
 use super::content::Message;
 use super::json::{self, Json, get};
 use super::messages::{self, Speaker};
+use super::streams;
 use super::turns::{self, Link, Turn};
 
 /// The turns of one row of a log.
@@ -60,12 +61,15 @@ fn requests(value: &Json, holds: Input) -> Result<Vec<Message>, String> {
 pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> Result<Conversation, String> {
     let text = Json::Str(input.unwrap_or("").into());
     let request = if holds == Input::Text { text } else { json::unquoted(&text) };
-    let mut said = requests(&request, holds).map_err(|cause| format!("the request {cause}"))?;
+    let name = if holds == Input::Messages && output.is_none() { "conversation" } else { "request" };
+    let mut said = requests(&request, holds).map_err(|cause| format!("the {name} {cause}"))?;
     let this_turn = said.iter().rev().take_while(|message| message.speaker != Speaker::User);
     let earlier_calls = this_turn.map(|message| message.calls.len()).sum::<usize>();
     let response = output.map_or(Json::Null, |output| json::unquoted(&Json::Str(output.into())));
     let mut reply = messages::replies(&response).map_err(|cause| format!("the reply {cause}"))?;
-    let has_failed = reply.is_empty() && !json::members(&response).is_empty();
+    if reply.is_empty() && matches!(response, Json::Object(_)) {
+        reply.push(Message::failed());
+    }
     let last = said.last().filter(|last| last.speaker == Speaker::Assistant && !last.text.is_empty());
     // A log may give the last reply twice, or the answer that was expected beside it.
     let is_extra =
@@ -75,10 +79,7 @@ pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> 
     } else if !last.is_some_and(is_extra) {
         said.append(&mut reply);
     }
-    let mut turns = turns::fold(said);
-    if let Some(turn) = turns.last_mut().filter(|_| has_failed) {
-        turn.tools.returned("", true);
-    }
+    let turns = turns::fold(said);
     let links = turns::links(&turns);
     let midway = |link: &Link, calls: usize| link.asked.wrapping_add(calls as u64);
     let mut ends: Vec<_> = links.iter().map(|link| link.after).collect();
@@ -91,10 +92,11 @@ pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> 
     {
         *end = midway(link, turn.tools.count());
     }
-    let id = |key| [&response, &request].into_iter().find_map(|place| get(place, &[key]));
+    let response = streams::response_in(&response).unwrap_or(&response);
+    let id = |key| [response, &request].into_iter().find_map(|place| get(place, &[key]));
     let conversation =
         id("conversation").and_then(|given| json::string(given, &["id"]).or(json::as_str(given)));
-    let own = get(&response, &["id"]).filter(|_| get(&response, &["output"]).is_some());
+    let own = get(response, &["id"]).filter(|_| get(response, &["output"]).is_some());
     let ids =
         [own.map(json::cell), id("previous_response_id").map(json::cell), conversation.map(String::from)];
     Ok(Conversation { turns, ends, follows, ids })
@@ -102,8 +104,9 @@ pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> 
 
 /// The calls with which a model's output opens.
 pub fn first_calls(output: &Json) -> Result<Vec<Call>, String> {
-    let last = turns::fold(messages::replies(output)?).pop();
-    last.map(|turn| turn.calls).ok_or_else(|| "holds no answer, since the call failed or was blocked".into())
+    let last = turns::fold(messages::replies(output)?).pop().filter(|turn| turn.has_message);
+    last.map(|turn| turn.calls)
+        .ok_or_else(|| "holds no answer, since it was cut short or blocked, or failed".into())
 }
 
 /// A message that has a row of its own. If its content `is_nested`, an object in it is no text.

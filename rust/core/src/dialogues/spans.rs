@@ -304,7 +304,7 @@ fn messages_at(fields: &Json, paths: &[&str], side: Speaker) -> Option<Vec<Messa
         } else if !found.is_empty() {
             // In these conventions, each message of the output is one of the model's choices.
             if side != Speaker::User && path.starts_with("gen_ai.") && kind_of(fields) == Kind::Model {
-                found.retain(|message| !message.is_empty());
+                found.retain(|message| message.has_failed || !message.is_empty());
                 found.truncate(1);
             }
             return Some(found);

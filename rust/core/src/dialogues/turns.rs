@@ -16,6 +16,8 @@ pub struct ToolUse {
     times: HashMap<u64, u32>,
     /// For each tool, whether its latest result was an error.
     has_failed: HashMap<String, bool>,
+    /// Whether the latest call of the model itself failed.
+    pub has_model_failed: bool,
 }
 
 impl ToolUse {
@@ -34,9 +36,9 @@ impl ToolUse {
         self.times.values().sum::<u32>() as usize
     }
 
-    /// Whether a tool failed, and no later call of it worked.
+    /// Whether a tool or the model failed, and no later call of it worked.
     pub fn has_error(&self) -> bool {
-        self.has_failed.values().any(|&has_failed| has_failed)
+        self.has_model_failed || self.has_failed.values().any(|&has_failed| has_failed)
     }
 
     /// Whether the assistant went round in circles.
@@ -98,6 +100,8 @@ pub fn fold(messages: Vec<Message>) -> Vec<Turn> {
         let Some(turn) = turns.last_mut() else { continue };
         if message.speaker == Speaker::Person || (message.speaker == Speaker::Agent && has_bot) {
             turn.is_handed_over = true;
+        } else if message.has_failed {
+            turn.tools.has_model_failed = true;
         } else if matches!(message.speaker, Speaker::Assistant | Speaker::Agent) {
             // Two replies to the same message are two tries, and the user saw the later one last.
             if message.parent.is_some() && message.parent == parent && turn.is_answered {
@@ -110,6 +114,7 @@ pub fn fold(messages: Vec<Message>) -> Vec<Turn> {
                 };
             }
             (parent, turn.has_message) = (parent.or(message.parent), true);
+            turn.tools.has_model_failed = false;
             turn.is_answered = message.calls.is_empty() && !message.text.is_empty();
             append(&mut turn.reply, &message.text);
             for call in message.calls {

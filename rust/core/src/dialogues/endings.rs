@@ -1,0 +1,56 @@
+//! Whether a model finished its answer. One that was cut short or blocked is a failed call.
+
+use super::json::{self, Json, get, string};
+
+const KEYS: [&str; 5] = ["finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason"];
+/// Where LangChain keeps a message, and the ending within it.
+const PLACES: [&str; 4] = ["response_metadata", "generation_info", "data", "kwargs"];
+
+/// How an answer ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The model said all that it had to say.
+    Finished,
+    /// It stopped to call a tool.
+    Called,
+    /// Anything else, such as a limit of length or a filter.
+    Unfinished,
+}
+
+impl Ending {
+    /// The ending that a response, a choice or a message states, if it states one.
+    pub fn of(object: &Json) -> Option<Self> {
+        // Most messages have only a role and content.
+        let may_tell = |key: &str| key.ends_with("eason") || key == "status" || PLACES.contains(&key);
+        if !json::members(object).iter().any(|(key, _)| may_tell(key)) {
+            return None;
+        }
+        if let Some(reason) = get(object, &KEYS) {
+            return Some(Self::named(&json::cell(reason)));
+        }
+        // OpenAI's Responses has a status instead, and repeats `incomplete` on the item that was cut.
+        match (string(object, &["status"]), string(object, &["object"])) {
+            (Some("completed"), _) => None,
+            (Some("incomplete"), _) | (Some(_), Some("response")) => Some(Self::Unfinished),
+            _ => PLACES.iter().find_map(|place| Self::of(get(object, &[place])?)),
+        }
+    }
+
+    fn named(reason: &str) -> Self {
+        // Gemini's library writes `FinishReason.STOP` or 1, and LangChain joins a stream's into `stopstop`.
+        let name = reason.rsplit('.').next().unwrap_or(reason).to_lowercase();
+        let starts_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+        if starts_with(&["tool", "function_call"]) {
+            Self::Called
+        } else if starts_with(&["stop", "end", "eos", "complete", "pause_turn"]) || name == "1" {
+            Self::Finished
+        } else {
+            Self::Unfinished
+        }
+    }
+
+    /// Whether an answer with this ending can be used.
+    pub fn is_whole(self, has_calls: bool) -> bool {
+        self == Self::Finished || (self == Self::Called && has_calls)
+    }
+}
