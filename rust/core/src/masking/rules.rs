@@ -29,7 +29,7 @@ const RULES: [(Rule, Signs); 19] = [
     (addresses::IPV4, DIGITS),
     (numbers::IBAN, MIXED),
     (secrets::TOKEN, MIXED),
-    (numbers::TIME, DIGITS),
+    (numbers::TIME, DIGITS | SPOKEN),
     (numbers::LETTERED, MIXED | DIGITS),
     (spoken::NUMBER, SPOKEN),
     (numbers::NUMBER, DIGITS),

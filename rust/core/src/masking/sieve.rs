@@ -164,6 +164,11 @@ mod tests {
             .prop_map(|pieces| pieces.concat())
     }
 
+    #[test]
+    fn a_time_joins_no_dictated_number() {
+        assert_eq!(Masker::default().text("rooms eight six seven five 10:30", &mut []), None);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(5000))]
 
