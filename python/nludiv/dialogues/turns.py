@@ -201,10 +201,7 @@ def _turns(
     if "_identity" in rows:
         rows = history.completed(rows).with_columns(turn=pl.when(pl.col("_call").is_null()).then("turn"))
     # One user's ids of messages may start again in each dialogue.
-    is_late = (
-        (pl.col("_by_gap") & (pl.col("time").diff() > gap)).fill_null(False) if "_by_gap" in rows else False
-    )
-    rows = versions.latest(rows, pl.col("_start") | is_late, left_out)
+    rows = versions.latest(rows, pl.col("_start") | _follows_silence(rows, gap), left_out)
     if "_kind" in rows or "_by_gap" in rows:
         rows = _split(rows, gap, left_out)
     if "_calls" in rows:
@@ -214,15 +211,20 @@ def _turns(
     return marks.with_feedback(rows, conventions) if "feedback" in rows else rows
 
 
+def _follows_silence(rows: pl.DataFrame, gap: timedelta) -> pl.Expr:
+    """Whether a row that is grouped by its user comes more than `gap` after the one before it."""
+    if "_by_gap" not in rows:
+        return pl.lit(False)
+    return (pl.col("_by_gap") & (pl.col("time").diff() > gap)).fill_null(False)
+
+
 def _split(rows: pl.DataFrame, gap: timedelta, left_out: Counter[str]) -> pl.DataFrame:
     """Start a dialogue after each silence and each restart, and name it."""
     name, start = pl.col("dialogue_id"), pl.col("_start")
     kind = pl.col("_kind").fill_null(USER) if "_kind" in rows else pl.lit(USER)
     by_gap = pl.col("_by_gap").fill_null(False) if "_by_gap" in rows else pl.lit(False)
-    is_late = by_gap & (kind == USER) & (pl.col("time").diff() > gap)
-    rows = rows.with_columns(
-        _key=start.cum_sum(), _start=start | is_late.fill_null(False) | (kind == RESTART)
-    )
+    is_late = _follows_silence(rows, gap) & (kind == USER)
+    rows = rows.with_columns(_key=start.cum_sum(), _start=start | is_late | (kind == RESTART))
     if "_kind" in rows:
         rows = _folded(rows, left_out)
     count = start.cum_sum()

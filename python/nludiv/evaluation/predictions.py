@@ -23,8 +23,8 @@ from nludiv.tables.options import Reading
 from nludiv.tables.vocabulary import LABEL_ROLES
 from nludiv.testsets.labels import tidy
 from nludiv.utterances.conversion import Converted
-from nludiv.utterances.reading import OWN, UtteranceReader
-from nludiv.utterances.schema import CONFIDENCE, SCHEMA
+from nludiv.utterances.reading import UtteranceReader
+from nludiv.utterances.schema import CONFIDENCE, OWN, SCHEMA
 
 _OPTION = "prediction_columns"
 _NAME_THE_COLUMN = Option(_OPTION, {"intent": "NAME"})

@@ -27,8 +27,9 @@ def is_test_set(sheet: Sheet) -> bool:
 def as_utterances(sheet: Sheet, columns: Columns) -> Sheet:
     """The user's rows, with the columns `Expected Output Slot 1` and so on as one list."""
     names = {vocabulary.plain(name): name for name in sheet.cells.columns}
-    is_user = cells.trimmed(sheet.cells[names["source"]]).str.to_lowercase().ne_missing("agent")
-    table = sheet.cells.filter(is_user)
+    is_agent = cells.trimmed(sheet.cells[names["source"]]).str.to_lowercase().eq_missing("agent")
+    sheet = sheet.leaving_out(is_agent, "the agent's rows")
+    table = sheet.cells
     sources = {role: [names[name]] for name, role in _ROLES.items() if name in names}
     added = {role: table[name] for role, (name,) in sources.items()}
     for start, role in _SLOTS.items():
@@ -55,9 +56,7 @@ def as_utterances(sheet: Sheet, columns: Columns) -> Sheet:
     return replace(
         sheet,
         cells=pl.DataFrame(added | kept),
-        lines=sheet.lines.filter(is_user),
         paths={role: found[0] for role, found in sources.items()},
-        left_out={**sheet.left_out, "the agent's rows": len(is_user) - table.height},
         origin=sheet.origin and sheet.origin._replace(format="Lex V2 test set"),
     )
 

@@ -20,6 +20,5 @@ def chat_calls(sheet: Sheet, columns: Columns) -> Sheet:
         messages, request = spelled(table["messages"]), spelled(table["proxy_server_request"])
         table = table.with_columns(messages.zip_with(messages.fill_null("{}") != "{}", request))
         table = table.drop("proxy_server_request")
-    is_chat = ~cells.as_text(table["call_type"]).str.contains(_NO_CHAT).fill_null(False)
-    left_out = {**sheet.left_out, "calls that are no chat, such as embeddings": int((~is_chat).sum())}
-    return replace(sheet, cells=table.filter(is_chat), lines=sheet.lines.filter(is_chat), left_out=left_out)
+    is_other = cells.as_text(table["call_type"]).str.contains(_NO_CHAT).fill_null(False)
+    return replace(sheet, cells=table).leaving_out(is_other, "calls that are no chat, such as embeddings")

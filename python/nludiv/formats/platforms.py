@@ -221,7 +221,7 @@ def unnested(sheet: Sheet, columns: Columns) -> Sheet:
         paths={name: found[2] for name, found in added.items()},
     )
     if causes:
-        sheet = _only(sheet, ~pl.int_range(sheet.cells.height, eager=True).is_in(list(causes)))
+        sheet = sheet.only(~pl.int_range(sheet.cells.height, eager=True).is_in(list(causes)))
     return _without_events(sheet) if found and columns.subject == "dialogues" and "user" in added else sheet
 
 
@@ -246,17 +246,12 @@ def _broken(column: pl.Series, found: pl.Series) -> dict[int, str]:
     )
 
 
-def _only(sheet: Sheet, is_kept: pl.Series) -> Sheet:
-    return replace(sheet, cells=sheet.cells.filter(is_kept), lines=sheet.lines.filter(is_kept))
-
-
 def _without_events(sheet: Sheet) -> Sheet:
     """A platform's greeting answers an event with no text. Silence that ends in a fallback is a turn."""
     is_kept = cells.trimmed(sheet.cells["user"]).is_not_null()
     if "fallback" in sheet.cells:
         is_kept |= cells.as_text(sheet.cells["fallback"]).eq_missing("true")
-    left_out = {**sheet.left_out, "replies to no request": int((~is_kept).sum())}
-    return replace(_only(sheet, is_kept), left_out=left_out)
+    return sheet.leaving_out(~is_kept, "replies to no request")
 
 
 def _platform_of(table: pl.DataFrame) -> tuple[Platform, str] | None:

@@ -113,15 +113,20 @@ class Sheet:
         )
         return list(map(Fault, self.lines.gather(rows), map(causes.__getitem__, rows), raw))
 
+    def only(self, is_kept: pl.Series) -> "Sheet":
+        """The same sheet with some of its rows."""
+        return replace(self, cells=self.cells.filter(is_kept), lines=self.lines.filter(is_kept))
+
+    def leaving_out(self, is_left_out: pl.Series, kind: str) -> "Sheet":
+        """The same sheet without some rows, which the summary counts as `kind`."""
+        return replace(self.only(~is_left_out), left_out={**self.left_out, kind: int(is_left_out.sum())})
+
     def without(self, causes: Mapping[int, str]) -> "Sheet":
         """The same sheet with some rows of `cells` turned into faults."""
         if not causes:
             return self
         is_good = ~pl.int_range(self.cells.height, eager=True).is_in(list(causes))
-        faults = self.faults + self.faults_at(causes)
-        return replace(
-            self, cells=self.cells.filter(is_good), lines=self.lines.filter(is_good), faults=faults
-        )
+        return replace(self.only(is_good), faults=self.faults + self.faults_at(causes))
 
 
 def numbered(name: str, batches: Iterable[pl.DataFrame]) -> Iterable[Sheet]:

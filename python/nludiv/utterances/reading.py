@@ -23,10 +23,7 @@ from nludiv.tables.options import Reading, check_names
 from nludiv.tables.sheet import POLARS_ERRORS, BadRows, Sheet, Types
 from nludiv.tables.summary import ReadSummary
 from nludiv.utterances.conversion import Converted, convert
-from nludiv.utterances.schema import CONFIDENCE, SCHEMA, WEIGHT, carried_columns, stack
-
-OWN = (*SCHEMA, "id", "source_id")
-"""The columns of a table of utterances that are not the user's."""
+from nludiv.utterances.schema import CONFIDENCE, OWN, SCHEMA, WEIGHT, carried_columns, stack
 
 
 class UtteranceReader:
@@ -150,10 +147,10 @@ class UtteranceReader:
 
     def _converted(self, sheet: Sheet, defer: bool) -> Converted:
         self.types.note(sheet)
-        roles = self.plan(sheet).roles
+        plan = self.plan(sheet)
         # These are read as numbers, and also stay among the user's own.
-        weighed = {roles.get("weight"), roles.get("confidence")}
-        used = {*roles.values(), *self.plan(sheet).text_from.values(), "slot_roles"}
+        weighed = {plan.roles.get("weight"), plan.roles.get("confidence")}
+        used = {*plan.roles.values(), *plan.text_from.values(), "slot_roles"}
         spare = [name for name in sheet.cells.columns if name not in used or name in weighed]
         if not (defer and (sheet.fetch or len(spare) > batching.WIDE)):
             return self.convert(sheet)

@@ -12,6 +12,8 @@ SCHEMA = pl.Schema(
     {"text": pl.String(), "domain": pl.String(), "intent": pl.String(), "slots": SLOTS, "count": pl.Int64()}
 )
 
+OWN = (*SCHEMA, "id", "source_id")
+"""The columns of a table of utterances that are not the user's."""
 LABELS = ["text", "domain", "intent", "slots"]
 """The columns that say what an utterance is."""
 
@@ -37,8 +39,7 @@ def free_name(name: str, taken: Collection[str]) -> str:
 
 def _is_reserved(name: str) -> bool:
     return any(
-        (role in (*SCHEMA, "id", "source_id") and rank == Rank.OWN)
-        or (role in ("annotated", "tokens") and side == "plain")
+        (role in OWN and rank == Rank.OWN) or (role in ("annotated", "tokens") and side == "plain")
         for role, side, rank in meanings(name, "utterances")
     )
 
