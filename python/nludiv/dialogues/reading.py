@@ -45,7 +45,6 @@ class DialogueReader:
         self.summary = ReadSummary()
         self.conventions = Conventions()
         self.cannot_label: InputError | None = None
-        self._found_in_spans: set[str] = set()
 
     def parts(self, sheets: Iterable[Sheet]) -> Iterator[shapes.LogPart]:
         """The sheets that have cells, each with the roles of its columns."""
@@ -59,12 +58,6 @@ class DialogueReader:
             self.summary.formats |= {
                 shape: None for name, shape in _SHAPES.items() if name in part.sheet.cells
             }
-            if "_span" in part.sheet.cells:
-                self._found_in_spans |= {
-                    role
-                    for role, name in _IN_SPANS.items()
-                    if name in part.sheet.cells and part.sheet.cells[name].count()
-                }
             if not part.roles.keys() & {"user", "text"}:
                 self._lacks(sheet, "what the user said", "user")
             elif not part.has_replies:
@@ -91,11 +84,7 @@ class DialogueReader:
                     parts = _without_repeats(parts)
                     count = sum(part.sheet.cells.height for part in parts)
                     limit = max(2 * count, _FEW_ROWS)
-            for role in _IN_SPANS.keys() - self._found_in_spans if "spans" in self.summary.formats else ():
-                if path := self.columns.chosen.get(role):
-                    raise InputError(
-                        Option(self.columns.option, {role: path}), ": no span has anything there"
-                    )
+            _check_paths_in_spans(parts, self.columns)
             order = self.date_order or times.date_order(
                 moments for part in parts if (moments := part.times) is not None
             )
@@ -112,6 +101,15 @@ class DialogueReader:
         others = dialogues.turns.columns[len(rows.SCHEMA) :]
         turns = types.restore(dialogues.turns, [name for name in others if name != "slots"])
         return replace(dialogues, turns=turns, bad_rows=self.bad.table(), cannot_label=self.cannot_label)
+
+
+def _check_paths_in_spans(parts: list[shapes.LogPart], columns: Columns) -> None:
+    """Refuse a path that the user chose, if it leads to nothing in any span."""
+    tables = [part.sheet.cells for part in parts if "_span" in part.sheet.cells]
+    for role, name in _IN_SPANS.items():
+        path = columns.chosen.get(role)
+        if tables and path and not any(name in table and table[name].count() for table in tables):
+            raise InputError(Option(columns.option, {role: path}), ": no span has anything there")
 
 
 def _tell_why_empty(dialogues: Dialogues, has_spans: bool) -> None:

@@ -24,12 +24,13 @@ def columns_for(columns: Columns) -> Columns:
     return replace(columns, chosen=of_requests | {"text": "text", "speaker": ""})
 
 
-def as_typed(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
-    """Requests in which brackets that a user typed are not taken for slots, as beside any list of slots."""
+def with_labels(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    """Requests that were made from turns, with the columns that their intents and slots are read from."""
     names = {columns.role_of(name): name for name in table.columns}
     if "source_label" in table and "intent" not in names:
         # The log's own `label` holds no statuses, so it is the intent, as in any table of requests.
         table = table.rename({"source_label": "label"})
+    # Beside a list of slots, even an empty one, brackets that a user typed are text.
     if "slots" in names:
         return table.with_columns(as_text(table[names["slots"]]).fill_null("[]"))
     return table if "annotated" in names else table.with_columns(slots=pl.lit("[]"))
@@ -44,7 +45,7 @@ def sheets(dialogues: Dialogues, name: str, columns: Columns, defer: bool) -> It
     table = making_room(turns.drop("label"), ["text", "reply", "context"])
     table = table.rename({"user": "text", "system": "reply"}).select("text", pl.exclude("text"))
     table = table.select(c for c in table if c.count() or c.name == "text")
-    table = as_typed(table, columns)
+    table = with_labels(table, columns)
     rows = table["text"].is_not_null().arg_true()
     has_context = len(dialogues) < turns.height
 

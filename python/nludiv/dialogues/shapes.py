@@ -118,7 +118,8 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
         _is_unlinked=is_unlinked.gather(row),
         _call=row.cast(pl.UInt64) + (hash(sheet.name) & (2**31 - 1) << 32),
     )
-    if own and users.has_nulls():
+    is_by_user = bool(own) and not users.has_nulls()
+    if own and not is_by_user:
         # Calls that name no user are linked by their history, and the others are grouped by time.
         found = found.with_columns(_by_gap=pl.when(~pl.col("_is_unlinked")).then(True))
     if found["_conversation"].count():
@@ -143,11 +144,7 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
     without = [name for role, name in used.items() if role != "feedback"]
     own |= {"turn": roles["turn"]} if is_call and "turn" in roles else {}
     part = _made(spread(sheet, found, causes, without), own, used | own)
-    return (
-        part
-        if "user_id" in own and not users.has_nulls()
-        else replace(part, roles=part.roles | {"dialogue_id": "_id"})
-    )
+    return part if is_by_user else replace(part, roles=part.roles | {"dialogue_id": "_id"})
 
 
 def _with_links(found: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:

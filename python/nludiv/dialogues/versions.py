@@ -42,7 +42,8 @@ def latest(rows: pl.DataFrame, is_apart: pl.Expr, left_out: Counter[str]) -> pl.
             _same=pl.when(pl.col("_message").is_not_null() & same.is_duplicated()).then(same.hash())
         )
         if rows["_same"].count():
-            rows = _joined(rows, kind, left_out)
+            rows, replaced = _last_messages(rows, kind) if "_piece" in rows else _last_turns(rows)
+            left_out["earlier versions of a message"] += replaced
         rows = rows.drop("_same")
     if "_parent" in rows and "_kind" in rows:
         # Two replies to the same message are two tries, and the user saw the later one last.
@@ -54,43 +55,42 @@ def latest(rows: pl.DataFrame, is_apart: pl.Expr, left_out: Counter[str]) -> pl.
     return rows
 
 
-def _joined(rows: pl.DataFrame, kind: pl.Expr, left_out: Counter[str]) -> pl.DataFrame:
-    """Rows in which the first of each `_same` message has its last version, with streamed pieces joined."""
+def _last_messages(rows: pl.DataFrame, kind: pl.Expr) -> tuple[pl.DataFrame, int]:
+    """Rows in which the first of each `_same` message has its last version, and how many versions went.
+
+    The pieces of a stream are joined.
+    """
     same, is_repeated = pl.col("_same"), pl.col("_same").is_not_null()
-    if "_piece" in rows:
-        piece = pl.col("_piece")
-        before = piece.shift().forward_fill().over(same)
-        opening = piece.first(ignore_nulls=True).over(same)
-        first_word = piece.str.extract(r"^\s*(\S+\s)")
-        # A stream never starts its text again, nor a new sentence with no space before it.
-        starts_again = (
-            (kind != ASSISTANT)
-            | (piece.str.starts_with(before) & piece.str.starts_with(opening) & (before.str.len_chars() > 1))
-            | before.str.starts_with(first_word)
-            | (before.str.contains(r"[.!?…]$") & piece.str.contains(r"^\p{Lu}\S*\s"))
-        ).fill_null(False) & piece.is_not_null()
-        rows = rows.with_columns(_again=starts_again).with_columns(
-            _version=pl.col("_again").cum_sum().over(same)
-        )
-        is_last = pl.col("_version") == pl.col("_version").max()
-        whole = piece.filter(is_last).str.join("").str.strip_chars().replace("", None).over(same)
-        replaced = rows.select((pl.col("_again") & is_repeated & ~same.is_first_distinct()).sum()).item()
-        texts = {
-            name: pl.when(is_repeated)
-            .then(pl.when(same.is_first_distinct(), is_own).then(whole))
-            .otherwise(name)
-            for name, is_own in (("user", kind == USER), ("system", kind != USER))
-        }
-        rows = rows.with_columns(**texts).drop("_again", "_version")
-        rows = rows.filter(~is_repeated | same.is_first_distinct() | (kind != USER))
-    else:
-        # Each row is a whole turn, so the last one takes the place of the first.
-        places = rows.select("_same", at=pl.int_range(pl.len())).filter(
-            ~is_repeated | same.is_first_distinct()
-        )
-        lasts = rows.select("_same", last=pl.int_range(pl.len())).drop_nulls().unique("_same", keep="last")
-        places = places.join(lasts, "_same", "left", maintain_order="left")
-        replaced = rows.height - places.height
-        rows = rows[places["last"].fill_null(places["at"])].with_columns(rows["_start"].gather(places["at"]))
-    left_out["earlier versions of a message"] += replaced
-    return rows
+    piece = pl.col("_piece")
+    before = piece.shift().forward_fill().over(same)
+    opening = piece.first(ignore_nulls=True).over(same)
+    first_word = piece.str.extract(r"^\s*(\S+\s)")
+    # A stream never starts its text again, nor a new sentence with no space before it.
+    starts_again = (
+        (kind != ASSISTANT)
+        | (piece.str.starts_with(before) & piece.str.starts_with(opening) & (before.str.len_chars() > 1))
+        | before.str.starts_with(first_word)
+        | (before.str.contains(r"[.!?…]$") & piece.str.contains(r"^\p{Lu}\S*\s"))
+    ).fill_null(False) & piece.is_not_null()
+    rows = rows.with_columns(_again=starts_again).with_columns(_version=pl.col("_again").cum_sum().over(same))
+    is_last = pl.col("_version") == pl.col("_version").max()
+    whole = piece.filter(is_last).str.join("").str.strip_chars().replace("", None).over(same)
+    replaced = rows.select((pl.col("_again") & is_repeated & ~same.is_first_distinct()).sum()).item()
+    texts = {
+        name: pl.when(is_repeated).then(pl.when(same.is_first_distinct(), is_own).then(whole)).otherwise(name)
+        for name, is_own in (("user", kind == USER), ("system", kind != USER))
+    }
+    rows = rows.with_columns(**texts).drop("_again", "_version")
+    rows = rows.filter(~is_repeated | same.is_first_distinct() | (kind != USER))
+    return rows, replaced
+
+
+def _last_turns(rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """The same where each row is a whole turn, so that the last one takes the place of the first."""
+    same, is_repeated = pl.col("_same"), pl.col("_same").is_not_null()
+    places = rows.select("_same", at=pl.int_range(pl.len())).filter(~is_repeated | same.is_first_distinct())
+    lasts = rows.select("_same", last=pl.int_range(pl.len())).drop_nulls().unique("_same", keep="last")
+    places = places.join(lasts, "_same", "left", maintain_order="left")
+    replaced = rows.height - places.height
+    rows = rows[places["last"].fill_null(places["at"])].with_columns(rows["_start"].gather(places["at"]))
+    return rows, replaced

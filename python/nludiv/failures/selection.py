@@ -62,7 +62,7 @@ def select_failures(
         pipeline.reader = UtteranceReader(of_requests, {"skip_bad": skip_bad}, pipeline.method.weight_column)
         scores = score(source, model, fallbacks=fallbacks, columns=columns, **reading)
         turns = scores.turns
-        log = requests.as_typed(_failed(turns, of_requests.chosen.values()), of_requests)
+        log = requests.with_labels(_failed(turns, of_requests.chosen.values()), of_requests)
         masking = build(Masking, options)
         if masking.mask_slots or masking.drop_columns:
             # These options work on a row's own columns, so each row needs its dialogue before any is picked.

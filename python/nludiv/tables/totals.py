@@ -50,14 +50,18 @@ class Totals:
             below = range(found[-1] + 1, utterances.height)
             if (lacks_intent & (counts <= 1))[below.start :].all():
                 return [*found, *below]
+        return sorted({*found, *self._at_edges(utterances, is_suspect, edges)})
+
+    def _at_edges(
+        self, utterances: pl.DataFrame, is_suspect: pl.Series, edges: tuple[bool, bool]
+    ) -> list[int]:
+        """The rows that are no requests by their place in the log, though they sum up nothing."""
         rest = (~is_suspect).arg_true()
-        # A table of the commonest requests may have the total of all of them.
-        for row, is_edge in zip((0, utterances.height - 1), edges, strict=True):
-            if is_edge and len(rest) > 2 and is_suspect[row] and counts[row] > self._all:
-                found.append(row)
-        outer = {rest[at] for at, is_edge in zip((0, -1), edges, strict=True) if is_edge and len(rest)}
-        outer = {row for row in outer if utterances["intent"][row] is None}
+        ends = [at for at, is_edge in zip((0, -1), edges, strict=True) if is_edge and len(rest)]
+        outer = {rest[at] for at in ends if utterances["intent"][rest[at]] is None}
         self._unlabelled += utterances["intent"].gather(rest).null_count() - len(outer)
-        if any(edges) and not self._unlabelled and len(rest) - len(outer) > 1:
-            return sorted({*is_suspect.arg_true(), *outer})
-        return found
+        if ends and not self._unlabelled and len(rest) - len(outer) > 1:
+            return [*is_suspect.arg_true(), *outer]
+        # A table of the commonest requests may have the total of all of them.
+        is_larger = is_suspect & (utterances["count"] > self._all)
+        return [at % utterances.height for at in ends if len(rest) > 2 and is_larger[at]]
