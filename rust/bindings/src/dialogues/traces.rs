@@ -1,10 +1,10 @@
 //! Spans and traces.
 
 use arrow_array::types::{UInt8Type, UInt32Type, UInt64Type};
-use nludiv_core::dialogues::calls;
 use nludiv_core::dialogues::json::{self, Json};
-use nludiv_core::dialogues::spans::{self as reading, Chosen, DETAILS, Kind};
+use nludiv_core::dialogues::spans::{Chosen, DETAILS, Kind};
 use nludiv_core::dialogues::traces::{self, Step};
+use nludiv_core::dialogues::{calls, exports};
 use nludiv_core::engagement::check_offsets;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
@@ -36,7 +36,7 @@ pub fn spans(
                     .iter()
                     .filter_map(|(name, cell)| Some(((*name).into(), Json::Str(cell(row)?.into()))));
                 let mut spans = Vec::new();
-                reading::read(&json::object(members), &chosen, &mut spans)?;
+                exports::read(&json::object(members), &chosen, &mut spans)?;
                 found.extend(spans.into_iter().map(|span| (row as u32, span)));
                 Ok(())
             },

@@ -260,9 +260,9 @@ enum Said<'v> {
     Words(&'v str),
 }
 
-/// How much a character adds to an offset: in code points, in the UTF-16 of JavaScript and doccano, in UTF-8,
-/// and in a browser, which counts a Windows line end as one.
-const UNITS: [fn(char) -> usize; 4] = [|_| 1, char::len_utf16, char::len_utf8, |c| usize::from(c != '\r')];
+/// How much a character adds to an offset that does not count code points: in the UTF-16 of JavaScript and
+/// doccano, in UTF-8, and in a browser, which counts a Windows line end as one.
+const UNITS: [fn(char) -> usize; 3] = [char::len_utf16, char::len_utf8, |c| usize::from(c != '\r')];
 
 /// The bytes between two offsets that count some `unit`.
 fn bytes_of(text: &str, edges: [usize; 2], unit: fn(char) -> usize) -> Option<Range<usize>> {
@@ -293,7 +293,7 @@ fn span(text: &str, start: &str, end: &str, said: Said) -> Result<Range<usize>, 
         Said::Unknown => text.is_ascii() || is_whole_words(text, span),
         Said::Value(words) | Said::Words(words) => is_same(&text[span.clone()], words),
     };
-    let units = if matches!(said, Said::Unknown) { &UNITS[1..2] } else { &UNITS[1..] };
+    let units = if matches!(said, Said::Unknown) { &UNITS[..1] } else { &UNITS[..] };
     let others = units.iter().filter_map(|&unit| bytes_of(text, edges.into(), unit));
     match (usual.clone().into_iter().chain(others).find(fits), usual, said) {
         (Some(span), ..) => Ok(span),

@@ -21,7 +21,7 @@ impl Ending {
     /// The ending that a response, a choice or a message states, if it states one.
     pub fn of(object: &Json) -> Option<Self> {
         // Most messages have only a role and content.
-        let may_tell = |key: &str| key.ends_with("eason") || key == "status" || PLACES.contains(&key);
+        let may_tell = |key: &str| KEYS.contains(&key) || key == "status" || PLACES.contains(&key);
         if !json::members(object).iter().any(|(key, _)| may_tell(key)) {
             return None;
         }

@@ -169,14 +169,15 @@ fn read_wrapped(value: &Json, side: Speaker, found: &mut Vec<Message>) -> Result
     Ok(())
 }
 
-/// The messages in a model's output. There are none if the call failed or its answer was blocked.
+/// The messages in a model's output. There are none if it is an error, or a response with no answer.
 pub fn replies(output: &Json) -> Result<Vec<Message>, String> {
     let (mut found, value) = (Vec::new(), json::unquoted(output));
     // A text that only sounds like an error is still what the user was told.
     if matches!(value, Json::Object(_)) && is_error(&value) && get(&value, &["role"]).is_none() {
         return Ok(found);
     }
-    read(output, Speaker::Assistant, &mut found)?;
+    // A text such as `[1, 2]` is a reply as it is written.
+    read(if is_list_of_numbers(&value) { output } else { &value }, Speaker::Assistant, &mut found)?;
     let is_response =
         get(&value, &["candidates", "promptFeedback", "prompt_feedback", "choices", "object"]).is_some();
     if found.is_empty() && !is_response && !(items(&value).is_empty() && json::members(&value).is_empty()) {

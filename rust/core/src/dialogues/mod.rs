@@ -4,6 +4,7 @@
 pub mod calls;
 pub mod content;
 pub mod endings;
+pub mod exports;
 pub mod json;
 pub mod messages;
 pub mod order;
