@@ -1,9 +1,14 @@
 import json
+import os
 import shutil
-from contextlib import ExitStack
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx2
 import make_log
 import nludiv
 import polars as pl
@@ -99,3 +104,33 @@ def serve(monkeypatch, tmp_path):
     monkeypatch.delenv("NLUDIV_API_KEY", raising=False)
     with ExitStack() as started:
         yield lambda answer: started.enter_context(servers.serving(answer))
+
+
+@pytest.fixture
+def llama():
+    """llama.cpp with a small model and a key. `.ci/run` puts both into the folder."""
+    folder = Path(os.environ.get("NLUDIV_LLAMA", ROOT / "build" / "llama"))
+    if not (folder / "smol.gguf").exists():
+        pytest.skip("llama.cpp and its model are not installed")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [
+        folder / "bin/llama-server",
+        "-m",
+        folder / "smol.gguf",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    command += ["-t", "1", "-c", "1024", "-np", "1", "--no-warmup", "--offline", "--api-key", "secret"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None:
+                with suppress(httpx2.TransportError):
+                    if httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
+                        break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            process.kill()

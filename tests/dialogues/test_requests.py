@@ -32,7 +32,7 @@ CONTEXT = [{"role": "user", "content": "hello [a : b]"}, {"role": "assistant", "
 
 
 def test_a_tool_is_an_intent_and_its_arguments_are_slots(file):
-    greeting, weather, both = nludiv.read_utterances(file([chat("New York")])).to_dicts()
+    greeting, weather, reply, both = nludiv.read_utterances(file([chat("New York")])).to_dicts()
     assert [greeting[name] for name in ("text", "intent", "slots", "context")] == [
         "hello [a : b]",
         "no_call",
@@ -48,6 +48,7 @@ def test_a_tool_is_an_intent_and_its_arguments_are_slots(file):
         ("city", "New York", 8, 16),
         ("days", "2", None, None),
     ]
+    assert (reply["text"], reply["step"], reply["intent"]) == (weather["text"], 2, "no_call")
     assert both["intent"] == "flight+hotel"
     assert {slot["name"] for slot in both["slots"]} == {
         "flight.city",

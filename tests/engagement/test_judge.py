@@ -1,15 +1,8 @@
 """The judge, against servers of our own and against llama.cpp."""
 
 import json
-import os
 import pickle
-import socket
-import subprocess
-import time
-from contextlib import suppress
-from pathlib import Path
 
-import httpx2
 import polars as pl
 import pytest
 from nludiv import InputError, engagement
@@ -139,36 +132,6 @@ def test_a_judge_that_never_works_stops_the_run(serve, answer, message):
     log = [{"dialogue_id": n, "user": f"play track {n}", "system": "OK"} for n in range(60)]
     with pytest.raises(InputError, match=message):
         engagement.label(log, engagement.Judge(serve(lambda body: answer).url))
-
-
-@pytest.fixture
-def llama():
-    """llama.cpp with a small model and a key. `.ci/run` puts both into the folder."""
-    folder = Path(os.environ.get("NLUDIV_LLAMA", Path(__file__).parents[2] / "build" / "llama"))
-    if not (folder / "smol.gguf").exists():
-        pytest.skip("llama.cpp and its model are not installed")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [
-        folder / "bin/llama-server",
-        "-m",
-        folder / "smol.gguf",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    command += ["-t", "1", "-c", "1024", "-np", "1", "--no-warmup", "--offline", "--api-key", "secret"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with suppress(httpx2.TransportError):
-                    if httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
-                        break
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            process.kill()
 
 
 def test_llama_cpp_judges_each_turn_that_fits_its_context(llama, monkeypatch, caplog):

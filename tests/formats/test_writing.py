@@ -204,7 +204,7 @@ def test_no_cell_is_a_formula(tmp_path, ending):
 
 def test_a_write_that_fails_half_way_leaves_the_old_file_and_no_draft(save, tmp_path):
     path = save("a.xlsx", "earlier")
-    with pytest.raises(nludiv.InputError, match="row 2: an Excel cell holds 32,767"):
+    with pytest.raises(nludiv.InputError, match="row 2: 'text' is longer than the 32,767"):
         nludiv.write_tests([{"text": "a"}, {"text": "b" * 40_000}], path)
 
     def interrupted():

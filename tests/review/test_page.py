@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-import threading
 from urllib.parse import urlsplit
 
 import httpx2
@@ -34,39 +33,6 @@ def path(tmp_path):
 def picked(path, tests):
     nludiv.write_tests(states.as_picked(nludiv.read_utterances(tests), checked=False), path)
     return path
-
-
-@pytest.fixture
-def start():
-    """Serves a file from this process, and gives the URL."""
-    started = []
-
-    def serve_file(path):
-        started.append(server := Server(Session(path, {})))
-        threading.Thread(target=server.run, daemon=True).start()
-        return server.url
-
-    yield serve_file
-    for server in started:
-        server.stop()
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a tab, and holds it to no script error and no request to another address."""
-    context, errors = browser.new_context(), []
-    context.set_default_timeout(120_000)
-
-    def open_tab(url):
-        page = context.new_page()
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("request", lambda request: request.url.startswith(url) or errors.append(request.url))
-        page.goto(url)
-        return press(page)
-
-    yield open_tab
-    context.close()
-    assert not errors
 
 
 def press(page, *keys):

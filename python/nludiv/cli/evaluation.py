@@ -62,7 +62,7 @@ def load_model(name: str) -> Callable[..., Any]:
         lambda: reduce(getattr, attribute.split("."), import_module(module.removesuffix(".py")))
     )
 
-    # The function's own signature says whether it takes a `context`.
+    # The function's own signature says whether it takes a `context` or a `request`.
     @wraps(function, updated=())
     def call(texts: list[str], **more: Any) -> Any:
         return guarded(lambda: function(texts, **more))
@@ -130,6 +130,18 @@ def evaluate(
     max_semer: Annotated[float | None, _gate("SemER is above this")] = None,
     max_irer: Annotated[float | None, _gate("IRER is above this")] = None,
     max_broken: Annotated[int | None, _gate("more tests than this broke since the baseline")] = None,
+    fail_if_worse: Annotated[
+        bool,
+        typer.Option(
+            "--fail-if-worse",
+            help="Exit with 1 if the model is significantly worse than the baseline.",
+            rich_help_panel="Thresholds",
+        ),
+    ] = False,
+    min_difference: Annotated[
+        float | None,
+        _gate("the 95% interval of the gain over the baseline reaches below this, such as -0.02"),
+    ] = None,
     prediction_column: Annotated[
         list[str] | None,
         typer.Option(metavar="ROLE=NAME", help="--column, for the predictions.", rich_help_panel="Reading"),
@@ -142,6 +154,8 @@ def evaluate(
 
     if (predictions and model) or (baseline and baseline_model):
         raise typer.BadParameter("give either a file of predictions or --model, and at most one baseline")
+    if (fail_if_worse or min_difference is not None) and not (baseline or baseline_model):
+        raise typer.BadParameter("--fail-if-worse and --min-difference need --baseline or --baseline-model")
     limits = {
         "intent_accuracy": min_accuracy,
         "macro_f1": min_macro_f1,
@@ -155,6 +169,8 @@ def evaluate(
         "semer": max_semer,
         "irer": max_irer,
         "broken": max_broken,
+        "min_difference": min_difference,
+        "fail_if_worse": fail_if_worse or None,
     }
     inputs = [tests, *(predictions or []), *filter(None, [baseline])]
     options.check_outputs([], [out, save_predictions], [junit, report], force=force, inputs=inputs)

@@ -55,7 +55,9 @@ def _endpoints(
         str | None, _flag("The model's name on an OpenAI-compatible server.", "NAME")
     ] = None,
     baseline_model_name: Annotated[str | None, _flag("The earlier model's, if it differs.", "NAME")] = None,
-    tools: Annotated[Path | None, _flag("The tools to offer an OpenAI-compatible server.", "FILE")] = None,
+    tools: Annotated[
+        Path | None, _flag("Tools or a system prompt to send in place of the tests' own.", "FILE")
+    ] = None,
     template: Annotated[str | None, _flag("The JSON to post to any other, with {{text}}.", "FILE")] = None,
     path: Annotated[
         list[str] | None,

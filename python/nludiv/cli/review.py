@@ -23,6 +23,13 @@ def review(
         list[str] | None,
         typer.Option(metavar="FILE", help="Also offer the intents and slots of this log or training set."),
     ] = None,
+    failures: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Show only the tests in this table from evaluate -o, each with the model's answer.",
+        ),
+    ] = None,
     port: Annotated[int, typer.Option(help="Listen on this port of 127.0.0.1.", show_default="any")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in the browser.")] = True,
 ) -> None:
@@ -32,7 +39,7 @@ def review(
     from nludiv.review.server import Server
     from nludiv.review.session import Session
 
-    session = Session(file, reading, labels)
+    session = Session(file, reading, labels, failures)
     server = Server(session, port)
     print(f"Reviewing {output.printable(file)} at {server.url}\nPress Ctrl-C to stop.", flush=True)
     if browser:

@@ -6,6 +6,8 @@
 import numpy as np
 import polars as pl
 
+from nludiv.dialogues import steps
+
 KEYS = ("_id", "_identity", "_distance", "_after", "_is_open", "_is_unlinked", "_system")
 """The columns that `wanted` reads."""
 
@@ -72,6 +74,9 @@ def completed(rows: pl.DataFrame) -> pl.DataFrame:
     if not rows.select(goes_on.any()).item():
         return rows
     last = pl.when(~goes_on).then(pl.int_range(pl.len())).backward_fill()
+    if "_steps" in rows:
+        turns = rows.group_by(last, maintain_order=True).agg(steps.folded(rows.select("_steps")))
+        rows = rows.with_columns(pl.lit(turns["_steps"]).gather(last.rle_id()))
     rows = rows.with_columns(
         *(pl.col(name).gather(last) for name in _ANSWER if name in rows),
         *(pl.col(name).gather(last).fill_null(pl.col(name)) for name in _VERDICTS if name in rows),

@@ -11,6 +11,7 @@ from nludiv.base.errors import InputError, check_choice
 from nludiv.base.messages import Option
 from nludiv.dialogues import history, rows, shapes
 from nludiv.dialogues.marks import Conventions
+from nludiv.dialogues.steps import Steps
 from nludiv.dialogues.turns import Dialogues, assemble
 from nludiv.formats import spans
 from nludiv.formats.sources import Source, sheets
@@ -30,12 +31,13 @@ _IN_SPANS = dict(zip(spans.ROLES, ("session", "user_id", "_user", "_system", "_f
 class DialogueReader:
     """Reads sources with one set of options, and keeps count of the bad rows."""
 
-    def __init__(self, reading: Reading, columns: Columns | None = None) -> None:
-        """`columns` takes the place of those in `reading`."""
+    def __init__(self, reading: Reading, columns: Columns | None = None, steps: Steps | None = None) -> None:
+        """`columns` takes the place of those in `reading`. `steps` gets the calls of the model."""
         options.check_names(reading)
         self.reading, self.date_order = reading, reading.get("date_order")
         if self.date_order is not None:
             check_choice("date order", self.date_order, times.DATE_ORDERS)
+        self.steps = steps
         self.zone = reading.get("timezone")
         if self.zone is not None:
             zones.check(self.zone)
@@ -53,7 +55,7 @@ class DialogueReader:
                 self.summary.add(sheet, {})
                 self.bad.add(sheet, sheet.faults)
                 continue
-            part = shapes.recognise(sheet, self.columns)
+            part = shapes.recognise(sheet, self.columns, self.steps.store if self.steps else None)
             self.summary.add(sheet, part.roles if part.given is None else part.given)
             self.summary.formats |= {
                 shape: None for name, shape in _SHAPES.items() if name in part.sheet.cells
@@ -90,7 +92,7 @@ class DialogueReader:
             )
             # Each part is let go as soon as it is converted.
             tables = [rows.common(parts.pop(0), order, self.zone, self.bad) for _ in range(len(parts))]
-            dialogues = assemble(_joined(tables), self.gap, self.conventions)
+            dialogues = assemble(_joined(tables), self.gap, self.conventions, self.steps)
         given = dialogues.turns.get_column("feedback", default=None)
         if "feedback" in self.columns.chosen and given is not None and not given.count():
             runtime.notice("the column of feedback has no good or bad verdict; write up and down, or numbers")
@@ -146,11 +148,11 @@ def _joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
         raise InputError(f"the files disagree on a column's type: {str(error).splitlines()[0]}") from None
 
 
-def load(source: Source, **reading: Unpack[Reading]) -> Dialogues:
+def load(source: Source, steps: Steps | None = None, **reading: Unpack[Reading]) -> Dialogues:
     """A source as `Dialogues`, with notices of what looks amiss in it."""
     if isinstance(source, Dialogues):
         return source
-    reader = DialogueReader(reading)
+    reader = DialogueReader(reading, steps=steps)
     dialogues = reader.read(source)
     reader.bad.report()
     turns = dialogues.turns

@@ -1,17 +1,23 @@
 """A log of dialogues as a log of requests, from which tests are picked."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from nludiv.dialogues.rows import making_room
+from nludiv.dialogues.steps import STEP, TOOLS
 from nludiv.dialogues.turns import Dialogues
 from nludiv.tables.cells import as_text
 from nludiv.tables.columns import Columns
 from nludiv.tables.sheet import Sheet
 from nludiv.tables.vocabulary import ROLES
+
+TURN = "__turn__"
+"""The column of the position of a request's turn in its log."""
+HANDLES = (TURN, STEP, TOOLS)
+"""The columns that a request has until it is completed."""
 
 _BATCH = 10_000
 _MOST_TURNS, _LONGEST_TEXT, _LONGEST_CONTEXT = 10, 6_000, 30_000
@@ -36,27 +42,54 @@ def with_labels(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     return table if "annotated" in names else table.with_columns(slots=pl.lit("[]"))
 
 
-def sheets(dialogues: Dialogues, name: str, columns: Columns, defer: bool) -> Iterator[Sheet]:
-    """The turns that have text, each with the `reply` to it and its `context`.
+@dataclass(frozen=True)
+class Requests:
+    """The turns of a log that have text or, in a log of tool calls, their steps.
 
-    With `defer`, the context is made only for the rows that are fetched.
+    What came before each request is long, and few are picked. So rows have only `TURN` and `STEP` until
+    they are `completed`.
     """
-    turns = dialogues.turns
-    table = making_room(turns.drop("label"), ["text", "reply", "context"])
-    table = table.rename({"user": "text", "system": "reply"}).select("text", pl.exclude("text"))
-    table = table.select(c for c in table if c.count() or c.name == "text")
-    table = with_labels(table, columns)
-    rows = table["text"].is_not_null().arg_true()
-    has_context = len(dialogues) < turns.height
 
-    def cells(rows: pl.Series, is_whole: bool = True) -> pl.DataFrame:
-        earlier = context(turns, rows) if is_whole and has_context else pl.lit(None, pl.String)
-        return table[rows].with_columns(context=earlier) if has_context else table[rows]
+    dialogues: Dialogues
 
-    fetch = (lambda rows, names: cells(rows).select(names)) if defer else None
-    for start in range(0, max(len(rows), 1), _BATCH):
-        some = rows[start : start + _BATCH]
-        yield Sheet(name, cells(some, not defer), some + 1, place="{name}, turn {line}", fetch=fetch)
+    def sheets(self, name: str, columns: Columns) -> Iterator[Sheet]:
+        """The requests, each with the `reply` to it."""
+        table = making_room(self.dialogues.turns.drop("label"), ["text", "reply", "context"])
+        table = table.rename({"user": "text", "system": "reply"}).select("text", pl.exclude("text"))
+        table = table.select(c for c in table if c.count() or c.name == "text")
+        table = table.with_columns(pl.int_range(pl.len(), dtype=pl.UInt32).alias(TURN)).drop_nulls("text")
+        table, left_out = self.in_steps(table, columns.purpose == "predictions")
+        table = with_labels(table, columns)
+        for start in range(0, max(table.height, 1), _BATCH):
+            some, counts = table[start : start + _BATCH], {} if start else left_out
+            yield Sheet(name, some, some[TURN] + 1, place="{name}, turn {line}", left_out=counts)
+
+    def in_steps(self, turns: pl.DataFrame, with_others: bool) -> tuple[pl.DataFrame, dict[str, int]]:
+        """Some turns as their steps, if the log has any, and how many were left out.
+
+        `with_others` keeps a row for each turn that has no step.
+        """
+        if not self.dialogues.steps:
+            return turns, {}
+        rows = self.dialogues.steps.spread(making_room(turns, ["step", "calls", "request"]))
+        first = pl.selectors.by_name("text", "dialogue_id", "turn", "step", require_all=False)
+        rows = rows.select(first, ~first)
+        is_cut = rows["calls"].str.contains("(litellm_truncated", literal=True).fill_null(False)
+        is_other = rows[STEP].is_null() & (not with_others)
+        left_out = {
+            "turns that no logged call of the model answered": int(is_other.sum()),
+            "calls whose arguments are hidden": int(is_cut.sum()),
+        }
+        return rows.filter(~is_other, ~is_cut), left_out
+
+    def completed(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Rows with their `context` and, for steps, their `request`."""
+        turns, steps = self.dialogues.turns, self.dialogues.steps
+        if TURN in table and len(self.dialogues) < turns.height:
+            table = table.with_columns(context(turns, table[TURN]))
+        if steps and STEP in table:
+            table = table.with_columns(steps.requests(table[STEP]))
+        return table.drop(TURN, strict=False)
 
 
 def context(turns: pl.DataFrame, rows: pl.Series) -> pl.Series:

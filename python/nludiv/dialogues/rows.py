@@ -125,12 +125,17 @@ def _of_messages(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, 
     if "kind" in given:
         kind, text = given["kind"], given["text"]
     else:
+        call_ids = part.sheet.cells.get_column("tool_call_id", default=None)
         read, causes = chats.messages(
-            given["speaker"], given["text"], part.is_nested("text"), given.get("tool_calls")
+            given["speaker"], given["text"], part.is_nested("text"), given.get("tool_calls"), call_ids
         )
         kind, text = read["kind"], read["text"]
         made["_is_bot"] = (kind == ASSISTANT) & read["has_failed"].is_null()
         made |= {"_calls": read["calls"]} if read["calls"].count() else {}
+        made |= {"_said": read["said"]} if read["said"].count() else {}
+        if (is_note := kind == NOTE).any():
+            is_prompt = is_note & cells.as_text(given["speaker"]).str.contains("(?i)system|developer")
+            made["_prompt"] = text.set(~is_prompt.fill_null(False), None)
         made |= {"tool_error": read["has_failed"]} if read["has_failed"].any() else {}
         if "sender_type" in given:
             kind = _with_people(kind, given["sender_type"], causes)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from nludiv import _core
 from nludiv.base.messages import Option
 from nludiv.dialogues import history, marks
 from nludiv.formats import chats, rasa_events, spans
@@ -57,8 +58,8 @@ def _times(sheet: Sheet, roles: dict[str, str]) -> pl.Series | None:
     return times.with_dates(time, date).fill_null(cells.as_text(time))
 
 
-def recognise(sheet: Sheet, columns: Columns) -> LogPart:
-    """Resolve a sheet, and spread nested dialogues over rows."""
+def recognise(sheet: Sheet, columns: Columns, steps: _core.dialogues.Steps | None = None) -> LogPart:
+    """Resolve a sheet, and spread nested dialogues over rows. The calls of the model go to any `steps`."""
     plan = resolve(sheet, columns)
     roles = dict(plan.roles)
     if plan.shape == "events":
@@ -72,23 +73,26 @@ def recognise(sheet: Sheet, columns: Columns) -> LogPart:
             {"dialogue_id": senders[0]} if senders else {},
         )
     if plan.shape == "spans":
-        return _made(spans.read(sheet, roles), {"dialogue_id": "_trace"}, roles)
+        return _made(spans.read(sheet, roles, steps), {"dialogue_id": "_trace"}, roles)
     if plan.shape == "conversations":
-        return _of_conversations(sheet, roles)
+        return _of_conversations(sheet, roles, steps)
     if not tells_dialogues_apart(roles):
         sheet = replace(sheet, cells=sheet.cells.with_columns(_id=_places(sheet)))
         roles["dialogue_id"] = "_id"
     return LogPart(sheet, roles)
 
 
-def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
+def _of_conversations(sheet: Sheet, roles: dict[str, str], steps: _core.dialogues.Steps | None) -> LogPart:
     """The turns of a sheet that has a whole conversation in each row or, with a column of replies, a call."""
     table, is_call = sheet.cells, "system" in roles or "messages" not in roles
     asking = "messages" if "messages" in roles else "user"
     request, reply = table[roles[asking]], table[roles["system"]] if "system" in roles else None
     is_json = cells.holds_objects(request) or chats.holds_messages(request)
     holds: chats.Holds = "messages" if "messages" in roles else "input" if is_json else "text"
-    found, causes = chats.conversations(request, holds, reply)
+    beside = (
+        chats.beside_messages(table.drop(request.name, roles.get("system", request.name))) if steps else {}
+    )
+    found, causes = chats.conversations(request, holds, reply, steps, beside.values())
     for at, (bad_row, cause) in enumerate(causes):
         if cause.endswith("no message in it"):
             role = "system" if cause.startswith("the reply") else asking
@@ -142,6 +146,8 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str]) -> LogPart:
         found = found.with_columns(_kind=pl.when("_is_opening").then(pl.lit(ASSISTANT, pl.UInt8)))
     found = history.only(found, history.wanted(found)).drop("_is_opening", "_previous", "_conversation")
     without = [name for role, name in used.items() if role != "feedback"]
+    # The steps hold these once, where each turn would repeat them.
+    without += list(beside) if steps and steps.has_tools() else []
     own |= {"turn": roles["turn"]} if is_call and "turn" in roles else {}
     part = _made(spread(sheet, found, causes, without), own, used | own)
     return part if is_by_user else replace(part, roles=part.roles | {"dialogue_id": "_id"})

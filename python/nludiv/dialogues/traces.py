@@ -32,6 +32,7 @@ def as_turns(rows: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
         *spans.select("_before", "_after")[found["link"]],
         spans["system"].gather(found["reply"]),
         *(column for column in found["_calls", "tool_error", "tool_loop"] if column.count() and column.max()),
+        *([found["_steps"]] if found["_steps"].count() else []),
         _distance=pl.lit(0, pl.UInt32),
     )
     session, user = (

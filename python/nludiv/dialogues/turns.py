@@ -13,9 +13,10 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
-from nludiv.dialogues import history, marks, traces, versions
+from nludiv.dialogues import history, marks, steps, traces, versions
 from nludiv.dialogues.marks import Conventions, marked_as_fallback
 from nludiv.dialogues.rows import SCHEMA
+from nludiv.dialogues.steps import Steps
 from nludiv.formats.messages import ASSISTANT, NOTE, RESTART, USER
 from nludiv.tables import cells, times
 
@@ -23,6 +24,7 @@ Offsets = NDArray[np.uint32]
 _WORKING = (
     *("_kind", "_event", "_by_gap", "_key", "_start", "_is_undated", "_is_bot", "_was_greeted", "_rating"),
     *("_calls", "_call", "_replaced", "_before", "_response", *history.KEYS, *versions.COLUMNS),
+    *steps.COLUMNS,
 )
 """The columns that only `assemble` reads."""
 
@@ -39,6 +41,8 @@ class Dialogues:
     """The error to raise if the turns are to be labelled, where the log lacks the text for that."""
     left_out: Counter[str] = field(default_factory=Counter)
     """How many replies, notes and turns of each kind are in no turn."""
+    steps: Steps | None = None
+    """What the turns' `_steps` stand for, if they have that column."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -90,15 +94,22 @@ class Dialogues:
         return self.turns.select(user, "system", marked_as_fallback(schema))
 
 
-def assemble(rows: pl.DataFrame, gap: timedelta, conventions: Conventions) -> Dialogues:
+def assemble(
+    rows: pl.DataFrame, gap: timedelta, conventions: Conventions, found: Steps | None = None
+) -> Dialogues:
     """Order rows, split them into dialogues, and make turns of messages, model calls and spans.
 
-    Rows are grouped by `_key` where there is one, and otherwise by `dialogue_id`.
+    Rows are grouped by `_key` where there is one, and otherwise by `dialogue_id`. Given the steps that were
+    `found` in the rows, the turns of a log of tool calls have their `_steps`.
     """
     left_out = Counter[str]()
     conventions.learn(rows)
     key = "_key" if "_key" in rows else "dialogue_id"
     rows = _each_once(rows, key, left_out)
+    if found and "_prompt" in rows:
+        rows = rows.with_columns(pl.col("_prompt").first(ignore_nulls=True).over(key))
+    elif not found:
+        rows = rows.drop(steps.COLUMNS, strict=False)
     if "_kind" in rows:
         left_out["prompts, notices and private notes"] += int((rows["_kind"] == NOTE).sum())
         rows = marks.with_people_apart(rows.filter(pl.col("_kind").ne_missing(NOTE)), conventions)
@@ -106,17 +117,22 @@ def assemble(rows: pl.DataFrame, gap: timedelta, conventions: Conventions) -> Di
     rows = rows.with_columns(
         pl.lit(None, dtype).alias(name) for name, dtype in SCHEMA.items() if name not in rows
     )
-    if any(name in rows for name in (*_WORKING, "handed_over")):
+    if (found and found.are_required) or any(name in rows for name in (*_WORKING, "handed_over")):
         starts = np.zeros(rows.height, bool)
         starts[offsets[:-1]] = True
-        rows = _turns(rows.with_columns(_start=starts), gap, conventions, left_out)
+        rows = _turns(rows.with_columns(_start=starts), gap, conventions, left_out, found)
         offsets = np.append(rows["_start"].arg_true().to_numpy(), rows.height).astype(np.uint32)
     if (is_hidden := _is_hidden(rows)).any():
         left_out["turns whose words are hidden"] += int(is_hidden.sum())
         kept = np.append(0, (~is_hidden).cum_sum().to_numpy())
         rows, offsets = rows.filter(~is_hidden), np.unique(kept[offsets]).astype(np.uint32)
     rows = rows.with_columns(pl.col(name).fill_null(False) for name in marks.FLAGS if name in rows)
-    dialogues = Dialogues(rows.select(*SCHEMA, pl.exclude(*SCHEMA, *_WORKING)), offsets, left_out=+left_out)
+    dialogues = Dialogues(
+        rows.select(*SCHEMA, pl.exclude(*SCHEMA, *_WORKING)),
+        offsets,
+        left_out=+left_out,
+        steps=found if "_steps" in rows else None,
+    )
     if rows["turn"].has_nulls():
         unnumbered = dialogues.holding(rows["turn"].is_null().to_numpy())[dialogues.numbers]
         turn = pl.when(pl.Series(unnumbered)).then(pl.Series(dialogues.positions)).otherwise("turn")
@@ -195,7 +211,7 @@ def _ordered(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, Offsets]:
 
 
 def _turns(
-    rows: pl.DataFrame, gap: timedelta, conventions: Conventions, left_out: Counter[str]
+    rows: pl.DataFrame, gap: timedelta, conventions: Conventions, left_out: Counter[str], found: Steps | None
 ) -> pl.DataFrame:
     """Ordered rows as turns. `_start` marks the first of each dialogue."""
     if "_identity" in rows:
@@ -204,6 +220,8 @@ def _turns(
     rows = versions.latest(rows, pl.col("_start") | _follows_silence(rows, gap), left_out)
     if "_kind" in rows or "_by_gap" in rows:
         rows = _split(rows, gap, left_out)
+    if found:
+        rows = found.of_turns(rows)
     if "_calls" in rows:
         rows = marks.with_calls(rows)
     if "handed_over" in rows:
@@ -258,7 +276,8 @@ def _folded(rows: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
     marked = [name for name in ("handed_over", "tool_loop") if name in rows]
     # A cell that the user's row lacks, such as the label, may stand on the reply's.
     turns = rows.group_by("_event", maintain_order=True).agg(
-        pl.exclude("system", *latest, *marked).first(ignore_nulls=True),
+        pl.exclude("system", "_steps", "_said", *latest, *marked).first(ignore_nulls=True),
+        *steps.folded(rows),
         pl.col("system").drop_nulls(),
         *(pl.col(name).last(ignore_nulls=True) for name in latest),
         *(pl.col(name).any() for name in marked),

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from nludiv.dialogues.requests import Requests
 from nludiv.evaluation import masked
 from nludiv.evaluation.joining import join
 from nludiv.sampling import design
@@ -17,7 +18,9 @@ TEST, PART = "answered_test", "answered_part"
 """The columns that say which test an answer is for, and for what part of its traffic."""
 
 
-def of(tests: pl.DataFrame, predictions: pl.DataFrame, name: str, threshold: float | None) -> pl.DataFrame:
+def of(
+    tests: pl.DataFrame, predictions: pl.DataFrame, name: str, threshold: float | None, log: Requests | None
+) -> pl.DataFrame:
     """The predictions in the order of the tests, masked as they are.
 
     If a test of a sample has several answers, each has a row, the commonest first, and all rows have `TEST`
@@ -25,10 +28,12 @@ def of(tests: pl.DataFrame, predictions: pl.DataFrame, name: str, threshold: flo
     """
     several = _several(tests, predictions, threshold) if design.is_sample(tests) else None
     if several is None or several.is_empty():
-        return masked.like_the_tests(tests, join(tests, predictions, name))
+        return masked.like_the_tests(tests, join(tests, predictions, name, log))
     rest = tests.with_row_index(TEST).join(several, TEST, "anti", maintain_order="left")
     if rest.height:
-        single = join(rest.drop(TEST), predictions, name).with_columns(rest[TEST], pl.lit(1.0).alias(PART))
+        single = join(rest.drop(TEST), predictions, name, log).with_columns(
+            rest[TEST], pl.lit(1.0).alias(PART)
+        )
         several = pl.concat([single, several], how="diagonal").sort(TEST, maintain_order=True)
     return masked.like_the_tests(tests[several[TEST]], several)
 
@@ -40,7 +45,7 @@ def _several(tests: pl.DataFrame, predictions: pl.DataFrame, threshold: float | 
         # A test from dialogues has the id of its situation, and not that of its text.
         wanted = wanted.filter(ids(wanted["key"]).eq_missing(wanted["id"]))
     labels = masked.masking_of(tests)(predictions.select("text", "domain", "intent", "slots"))
-    apart = [predictions[name] for name in ("retrieval_intent", "slot_roles") if name in predictions]
+    apart = [predictions[name] for name in ("retrieval_intent", "slot_roles", "calls") if name in predictions]
     if threshold is not None and "confidence" in predictions:
         apart.append(predictions["confidence"] < threshold)
     rows = (

@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,13 +15,15 @@ import polars as pl
 from nludiv.base import runtime
 from nludiv.base.errors import InputError, check_choice
 from nludiv.base.messages import Option, some_of
-from nludiv.evaluation.models import contexts
+from nludiv.evaluation import replay
+from nludiv.evaluation.models import contexts, requests
 from nludiv.formats.file import File
 from nludiv.formats.labels import labels_in
 from nludiv.remote.client import KEY_VARIABLE, Client, Failure, chat_url
 from nludiv.tables import files
 from nludiv.tables.documents import Document
 from nludiv.tables.paths import follow
+from nludiv.testsets.calls import requests_of
 
 Json = Any
 _ROLES = ("intent", "slots", "confidence", "domain")
@@ -29,16 +32,20 @@ _MOST_FAILURES_AT_FIRST = 20
 
 
 class Endpoint:
-    """A running model, for `evaluate`. A URL alone stands for `Endpoint(url)`, which is a Rasa server.
+    """A running model, for `evaluate`. A URL alone stands for `Endpoint(url)`.
+
+    The server is OpenAI-compatible if the URL ends in `/v1`, if it has a `model` or `tools`, or if the URL
+    is a host alone and the tests have requests. It then gets each test's own request. Without a `template`,
+    any other is taken for Rasa.
 
     Args:
         url: Where to post each test. Nothing is sent anywhere else.
         model: The model's name, for an OpenAI-compatible server.
-        tools: Makes it such a server: a list of tools, or a request that has them under `tools` beside a
-            system message or other settings. It may be given as the path of a JSON file.
+        tools: What to send in place of the tests' own: a list of tools, or a request with `tools`, a system
+            message or other settings. It may be given as the path of a JSON file.
         template: For any other server, the JSON to post or the path of it. In its strings, `{{text}}` is
-            the test's text, `{{context}}` the messages before it, `{{messages}}` both, and `{{session}}`
-            a new id.
+            the test's text, `{{context}}` the messages before it, `{{messages}}` both, `{{request}}`
+            its whole request, and `{{session}}` a new id.
         paths: Where the answer has the `intent`, and any `slots`, `confidence` and `domain`, as in
             `{"intent": "intents[0].name"}`.
         concurrency: The calls that run at once.
@@ -62,45 +69,55 @@ class Endpoint:
         key_variable: str = KEY_VARIABLE,
         key_header: str | None = None,
     ) -> None:
-        self._paths, self._chat = dict(paths or {}), None
+        self._paths = dict(paths or {})
         for role in self._paths:
             check_choice("role of a path", role, _ROLES)
         if self._paths and "intent" not in self._paths:
             raise InputError("say where the intent is too, with ", Option("paths", {"intent": "PATH"}))
-        chat = chat_url(url)
-        if tools is not None:
-            if template is not None or paths:
-                raise InputError(
-                    Option("tools"), " takes no ", Option("template"), " and no ", Option("paths")
-                )
-            url, self._chat = chat, _chat_request(_loaded(tools)) | ({"model": model} if model else {})
-        elif model or (template is None and re.search(r"/(v1|chat/completions)/?$", urlsplit(url).path)):
-            raise InputError("an OpenAI-compatible server needs its tools; give ", Option("tools", "FILE"))
-        elif template is None and urlsplit(url).path in ("", "/"):
-            url = urlsplit(url)._replace(path="/model/parse").geturl()
+        if (tools is not None or model) and (template is not None or paths):
+            given = Option("tools" if tools is not None else "model")
+            raise InputError(given, " takes no ", Option("template"), " and no ", Option("paths"))
+        self._client = Client(url, concurrency, timeout, retries, key_variable, key_header)
+        self._changes = ({} if tools is None else replay.changes(_loaded(tools))) | (
+            {"model": model} if model else {}
+        )
         self._template = {"text": "{{text}}"} if template is None else _loaded(template)
         self._used = set(_PLACEHOLDER.findall(json.dumps(self._template)))
         for name in self._used:
-            check_choice("placeholder", name, ("text", "context", "messages", "session"))
-        if not self._used & {"text", "messages"}:
-            raise InputError(Option("template"), " must have {{text}} or {{messages}} in one of its strings")
-        self._client = Client(url, concurrency, timeout, retries, key_variable, key_header)
+            check_choice("placeholder", name, ("text", "context", "messages", "request", "session"))
+        if not self._used & {"text", "messages", "request"}:
+            raise InputError(
+                Option("template"), " must have {{text}}, {{messages}} or {{request}} in one of its strings"
+            )
+        path = urlsplit(url).path.rstrip("/")
+        self._is_chat = bool(self._changes) or (
+            template is None and path.endswith(("/v1", "/chat/completions"))
+        )
+        self._is_host = not path and template is None
 
     def __repr__(self) -> str:
         return f"Endpoint({self._client.name!r})"
 
+    @property
+    def takes_requests(self) -> bool:
+        """Whether the server is sent the whole request of a test that has one."""
+        return self._is_chat or (self._is_host and not self._paths) or "request" in self._used
+
     def predictions(self, tests: pl.DataFrame) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each test's position and its row of predictions, as they come. Failed calls raise at the end."""
-        texts, earlier, name = tests["text"].to_list(), contexts(tests), self._client.name
-        takes_context = self._chat is not None or self._used & {"context", "messages"}
-        if not takes_context and (count := sum(map(bool, earlier))):
-            runtime.notice(f"tests whose earlier turns {name} does not get", count=count)
-        requests = ((at, self._request(text, earlier[at])) for at, text in enumerate(texts))
+        # A host alone is an OpenAI-compatible server for tests that have requests, and otherwise Rasa.
+        is_chat = self._is_chat or (self._is_host and not self._paths and bool(requests_of(tests).count()))
+        client, texts = self._client, tests["text"].to_list()
+        if is_chat:
+            client = replace(client, url=chat_url(client.url))
+        elif self._is_host:
+            client = replace(client, url=urlsplit(client.url)._replace(path="/model/parse").geturl())
+        bodies = replay.bodies(tests, self._changes) if is_chat else self._filled(tests)
         failures: dict[int, Failure] = {}
-        done, has_intents = 0, False
+        done, has_intents, name = 0, False, client.name
         with runtime.stage("Predicting", len(texts)) as job:
-            for done, (at, answer) in enumerate(self._client.answers(requests), 1):
-                found = answer if isinstance(answer, Failure) else self._prediction(answer)
+            for done, (at, answer) in enumerate(client.answers(enumerate(bodies)), 1):
+                found = answer if isinstance(answer, Failure) else self._prediction(answer, is_chat)
                 if isinstance(found, Failure):
                     failures[at] = found
                 else:
@@ -117,24 +134,27 @@ class Endpoint:
                 f"no answer of {name} has anything at ", Option("paths", {"intent": self._paths["intent"]})
             )
 
-    def _request(self, text: str, context: list[Json]) -> Json:
-        said = [*context, {"role": "user", "content": text}]
-        if self._chat is not None:
-            return self._chat | {"messages": [*self._chat.get("messages", []), *said]}
-        values = {"text": text, "context": context, "messages": said, "session": uuid.uuid4().hex}
-        return _filled(self._template, values)
+    def _filled(self, tests: pl.DataFrame) -> Iterator[Json]:
+        """The template for each test."""
+        earlier = contexts(tests)
+        if not self._used & {"context", "messages", "request"} and (count := sum(map(bool, earlier))):
+            runtime.notice(f"tests whose earlier turns {self._client.name} does not get", count=count)
+        for text, context, request in zip(tests["text"], earlier, requests(tests), strict=True):
+            said = [*context, {"role": "user", "content": text}]
+            values = {"text": text, "context": context, "messages": said, "request": request}
+            yield _filled(self._template, values | {"session": uuid.uuid4().hex})
 
-    def _prediction(self, answer: Json) -> dict[str, Any] | Failure:
+    def _prediction(self, answer: Json, is_chat: bool) -> dict[str, Any] | Failure:
         """What an answer predicts. One with no place for a prediction is a failure, not a wrong one."""
         spelled = pl.Series([json.dumps(answer)])
         if isinstance(answer, dict) and answer.get("error"):
             return Failure(f"the answer is an error: {json.dumps(answer['error'])[:200]}")
-        if self._chat is not None:
+        if is_chat:
             with suppress(KeyError, IndexError, TypeError):
                 if isinstance(answer["choices"][0]["message"], dict):
                     call = labels_in(spelled).row(0, named=True)
                     if call["name"] is not None:
-                        return {"intent": call["name"], "slots": call["slots"]}
+                        return {"intent": call["name"], "slots": call["slots"], "calls": call["calls"]}
                     reason = answer["choices"][0].get("finish_reason")
                     return Failure(f"the completion {call['fault']} (its finish_reason is {reason!r})")
             return Failure(f"the answer is no chat completion: {spelled[0][:200]}")
@@ -161,23 +181,6 @@ def _loaded(given: files.PathLike | Json) -> Json:
         return Document.parse("the JSON", given).value
     file = File(Path(given).expanduser())
     return Document.parse(file.name, file.decoder.whole(file.text)).value
-
-
-def _chat_request(given: Json) -> dict[str, Json]:
-    """A request with no user's message yet. Tools may also be spelled as for Responses, Anthropic or MCP."""
-    request = given if isinstance(given, dict) and "tools" in given else {"tools": given}
-    tools = request["tools"] if isinstance(request["tools"], list) else []
-    functions = [tool.get("function", tool) if isinstance(tool, dict) else None for tool in tools]
-    is_named = all(isinstance(function, dict) and function.get("name") for function in functions)
-    if not (functions and is_named and isinstance(request.get("messages", []), list)):
-        raise InputError(Option("tools"), " must be a list of tools, each with a name, or a request with one")
-    names = {"input_schema": "parameters", "inputSchema": "parameters"}
-    names |= {name: name for name in ("name", "description", "parameters", "strict")}
-    functions = [
-        {names[key]: value for key, value in one.items() if key in names} for one in functions if one
-    ]
-    kept = {name: value for name, value in request.items() if not name.startswith("stream")}
-    return kept | {"tools": [{"type": "function", "function": function} for function in functions]}
 
 
 def _filled(template: Json, values: Mapping[str, Json]) -> Json:

@@ -24,6 +24,8 @@ _AT_LEAST = (
     *SCORES,
 )
 _AT_MOST = ("ser", "semer", "irer", "failures", "broken", "still_failing")
+_ON_THE_DIFFERENCE = ("fail_if_worse", "min_difference")
+_SIGNIFICANT = 0.05
 
 
 def missed(
@@ -35,9 +37,9 @@ def missed(
     """A sentence for each limit that a figure misses. A limit with no figure under it is an error."""
     sentences = []
     for name, given in limits.items():
-        if given is None:
+        if given is None or given is False:
             continue
-        check_choice("threshold", name, (*_AT_LEAST, *_AT_MOST))
+        check_choice("threshold", name, (*_AT_LEAST, *_AT_MOST, *_ON_THE_DIFFERENCE))
         if figures.get("compared") == ITSELF:
             raise InputError(
                 "the tests are their own predictions, so no threshold could be missed; give checked tests and"
@@ -50,10 +52,13 @@ def missed(
                 " under `review`, or correct the label), or if people labelled them already, give ",
                 Option("checked", True),
             )
-        if name in RATES and (cause := figures.get("no_production_figure")):
+        if name in (*RATES, *_ON_THE_DIFFERENCE) and (cause := figures.get("no_production_figure")):
             raise InputError(
-                f"a sample's {name} is held to its estimate for production, and there is none: {cause}"
+                f"for {name}, a sample is held to its estimate for production, and there is none: {cause}"
             )
+        if name in _ON_THE_DIFFERENCE:
+            sentences += _on_the_difference(name, given, figures)
+            continue
         for title, value, limit in _held(name, given, {**figures, **production}, intents):
             title += " in production" * (name in production)
             is_least = name in _AT_LEAST
@@ -62,6 +67,20 @@ def missed(
             if round(value, 12) < limit if is_least else round(value, 12) > limit:
                 sentences.append(f"{title} is {value:.4g}, {'below' if is_least else 'above'} {limit:g}")
     return sentences
+
+
+def _on_the_difference(name: str, limit: Limit, figures: Mapping[str, Any]) -> list[str]:
+    """The sentence for a gate that allows for noise, if it is missed."""
+    if figures.get("difference") is None:
+        raise InputError(Option(name), " needs a baseline to compare the model with")
+    gain, low, high = (100 * figures[f"difference{end}"] for end in ("", "_low", "_high"))
+    measured = f"the difference is {gain:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+    if name == "fail_if_worse":
+        is_worse = gain < 0 and figures["p_value"] < _SIGNIFICANT
+        return [f"the model is significantly worse than the baseline: {measured}"] if is_worse else []
+    if not isinstance(limit, int | float) or not -1 <= limit <= 1:
+        raise InputError(Option(name, limit), " is out of range; write 2 points as 0.02")
+    return [] if round(low - 100 * limit, 10) >= 0 else [f"{measured}, so it may be below {100 * limit:+g}"]
 
 
 def _held(

@@ -17,6 +17,8 @@ def describe(failure: dict[str, object]) -> str:
     errors = failure["slot_errors"]
     for slot in errors if isinstance(errors, list) else []:
         lines.append(f"{slot['name']}: expected {slot['expected']!r}, predicted {slot['predicted']!r}")
+    if failure.get("predicted_calls"):
+        lines = [f"expected: {failure['calls']}", f"predicted: {failure['predicted_calls']}"]
     if "baseline_error" in failure:
         lines.append(
             "the baseline fails it too" if failure["baseline_error"] else "broken since the baseline"
@@ -32,7 +34,7 @@ def write(results: pl.DataFrame, is_scored: pl.Series, file: BinaryIO) -> None:
         f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {totals}>\n<testsuite {totals}>\n'.encode()
     )
     columns = ("id", "text", "intent", "predicted_intent", "error", "slot_errors", "review")
-    table = results.select(*columns, pl.selectors.starts_with("baseline_"), is_scored=is_scored)
+    table = results.select(*columns, pl.selectors.matches("^baseline_|calls$"), is_scored=is_scored)
     for row in table.iter_rows(named=True):
         name = f"{row['text']} [{row['id']}]"
         case = f"<testcase classname={quoteattr(row['intent'] or 'tests')} name={quoteattr(name)}>"

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from nludiv.masking import Masking, pseudonyms, slots
+from nludiv.testsets import calls
 from nludiv.utterances.candidates import Pool, ids, with_identity
 from nludiv.utterances.schema import SCHEMA
 
@@ -45,8 +46,11 @@ def rows_behind(tests: pl.DataFrame, predictions: pl.DataFrame) -> pl.Series:
     values = pl.col("slots").list.eval(pl.element().struct["value"].str.to_lowercase())
     rows = (
         rows.join(commonest.select("key", "pattern_key", wanted=values), ["key", "pattern_key"])
-        .with_columns(raw=pl.lit(predictions["text"]).gather("row"))
-        .sort(values != pl.col("wanted"), "raw", "row")
+        .with_columns(
+            raw=pl.lit(predictions["text"]).gather("row"),
+            calls=pl.lit(calls.column(predictions, "calls")).gather("row"),
+        )
+        .sort(values != pl.col("wanted"), "raw", "calls", "row")
         .unique("key", keep="first")
     )
     return tests.select("key").join(rows, "key", "left", maintain_order="left")["row"]
@@ -66,6 +70,15 @@ def like_the_tests(tests: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFra
     return predictions.with_columns(cells.zip_with(is_due, predictions[cells.name]) for cells in masked)
 
 
+def calls_like_the_tests(tests: pl.DataFrame, predicted: pl.Series) -> pl.Series:
+    """Predicted calls, masked wherever their test is."""
+    parts = [calls.column(tests, name) for name in ("text", "request", "calls")]
+    is_masked = pl.select(
+        pl.all_horizontal(Masking().texts(part).eq_missing(part) for part in parts)
+    ).to_series()
+    return Masking().texts(predicted).zip_with(is_masked, predicted)
+
+
 def shown(outcomes: pl.DataFrame, masking: Masking) -> pl.DataFrame:
     """Outcomes with no identifier, even if the tests were stored with theirs."""
     if not masking.mask:
@@ -82,7 +95,7 @@ def shown(outcomes: pl.DataFrame, masking: Masking) -> pl.DataFrame:
             ids(keys["key"]).zip_with(is_hash, outcomes["id"]),
             _errors(outcomes, tests["text"]),
         )
-    others = masking.table(outcomes.select("id", "slot_errors"))
+    others = masking.table(outcomes.select("id", "slot_errors", pl.selectors.ends_with("calls")))
     return labelled(outcomes, masking).with_columns(*tests, *others, predicted_slots=predicted)
 
 
@@ -90,9 +103,11 @@ def labelled(outcomes: pl.DataFrame, masking: Masking) -> pl.DataFrame:
     """Outcomes with masked intents and domains, also where the words of an `error` repeat them."""
     raw = outcomes.select(pl.selectors.matches("(intent|domain)$") & pl.selectors.string())
     new = raw.select(map(masking.labels, raw))
-    if new.equals(raw):
+    if new.equals(raw) and "calls" not in outcomes:
         return outcomes
     is_changed = pl.any_horizontal(new[name].ne_missing(raw[name]) for name in raw.columns)
+    # The errors of calls quote their values.
+    is_changed |= "calls" in outcomes
     errors = outcomes.select(pl.selectors.ends_with("error"))
     return outcomes.with_columns(
         *new, *(pl.when(is_changed).then(masking.texts(own)).otherwise(own) for own in errors)

@@ -11,56 +11,78 @@ import polars as pl
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
+from nludiv.testsets import calls
 
+Json = Any
 Model = Callable[..., Any]
 """Takes texts and gives, for each, an intent, a dict with `intent` and `slots`, or a reply with tool calls.
 
-If it has a parameter `context`, that gets the messages before each text.
+If it has a parameter `context`, that gets the messages before each text. If it has one named `request`,
+that gets each test's whole request.
 """
 
 _TEXTS_AT_ONCE = 1000
 _IN_A_REPLY = {"role", "choices", "candidates", "tool_calls", "function", "arguments", "args"}
 
 
-def contexts(tests: pl.DataFrame) -> list[list[dict[str, Any]]]:
+def requests(tests: pl.DataFrame) -> list[Json]:
+    """Each test's whole request. For one that has none, it is the `context` and then the `text`."""
+    cells = zip(calls.requests_of(tests), tests["text"], contexts(tests), strict=True)
+    return [
+        json.loads(cell) if cell else {"messages": [*before, {"role": "user", "content": text}]}
+        for cell, text, before in cells
+    ]
+
+
+def contexts(tests: pl.DataFrame) -> list[list[Json]]:
     """The messages before each test, each with its `role` and `content`."""
 
-    def messages(cell: Any) -> list[dict[str, Any]]:
+    def messages(cell: Any) -> list[Json]:
         # A log may have a `context` of its own, such as the name of a screen.
         with suppress(ValueError, RecursionError):
             cell = json.loads(cell) if isinstance(cell, str) else cell
         is_messages = isinstance(cell, list) and all(isinstance(m, dict) and "role" in m for m in cell)
         return cell if is_messages else []
 
-    return (
-        list(map(messages, tests["context"].to_list()))
-        if "context" in tests
-        else [[] for _ in range(len(tests))]
+    return list(map(messages, tests["context"].to_list() if "context" in tests else [None] * tests.height))
+
+
+def _parameter(model: Model, name: str) -> inspect.Parameter | None:
+    """One of the model's parameters after the first, which takes the texts whatever its name."""
+    with suppress(TypeError, ValueError):
+        return dict(list(inspect.signature(model).parameters.items())[1:]).get(name)
+    return None
+
+
+def takes_requests(model: Model) -> bool:
+    """Whether a function asks for the tests' whole requests."""
+    return _parameter(model, "request") is not None
+
+
+def _wanted(model: Model, tests: pl.DataFrame) -> dict[str, Callable[[pl.DataFrame], list[Any]]]:
+    """What makes each further argument of the model. An optional `context` is given only if there is any."""
+    wanted: dict[str, Callable[[pl.DataFrame], list[Any]]] = (
+        {"request": requests} if takes_requests(model) else {}
     )
-
-
-def _contexts_for(model: Model, tests: pl.DataFrame) -> list[list[dict[str, Any]]] | None:
-    """The contexts, if the model takes them and either needs them or has any to get."""
-    try:
-        parameter = inspect.signature(model).parameters.get("context")
-    except (TypeError, ValueError):
-        parameter = None
-    is_needed = parameter is not None and parameter.default is parameter.empty
-    found = contexts(tests) if is_needed or "context" in tests else []
-    if parameter is None and (count := sum(map(bool, found))):
-        about = "tests whose earlier turns the model does not get, as it has no parameter `context`"
-        runtime.notice(about, count=count)
-    return found if is_needed or (parameter and any(found)) else None
+    parameter = _parameter(model, "context")
+    count = sum(map(bool, contexts(tests))) if "context" in tests else 0
+    if parameter and (count or parameter.default is parameter.empty):
+        wanted["context"] = contexts
+    if count and not wanted:
+        name = "request" if "calls" in tests else "context"
+        runtime.notice(
+            f"tests whose earlier turns the model does not get, as it has no parameter `{name}`", count=count
+        )
+    return wanted
 
 
 def ask(model: Model, tests: pl.DataFrame) -> list[dict[str, Any]]:
     """The model's prediction for each test, as a row of a table of predictions."""
-    texts, earlier, rows = tests["text"].to_list(), _contexts_for(model, tests), []
-    with runtime.stage("Predicting", len(texts)) as job:
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            part = slice(start, start + _TEXTS_AT_ONCE)
-            batch = texts[part]
-            answers = model(list(batch), **({} if earlier is None else {"context": earlier[part]}))
+    wanted, rows = _wanted(model, tests), []
+    with runtime.stage("Predicting", tests.height) as job:
+        for some in tests.iter_slices(_TEXTS_AT_ONCE):
+            batch = some["text"].to_list()
+            answers = model(list(batch), **{name: make(some) for name, make in wanted.items()})
             if hasattr(answers, "columns"):
                 answers = pl.DataFrame(answers).to_dicts()
             is_list = isinstance(answers, Iterable) and not isinstance(answers, str | Mapping)

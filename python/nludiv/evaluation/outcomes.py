@@ -9,6 +9,7 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
+from nludiv.evaluation import calls, masked
 from nludiv.formats.messages import NO_CALL
 from nludiv.tables import cells
 from nludiv.testsets.labels import respelled
@@ -79,11 +80,23 @@ def aligned(tests: pl.DataFrame, predictions: list[pl.DataFrame], criteria: Crit
     fallback = outside[0] if len(outside) else None
     if fallback is None and (tests["intent"] == NO_CALL).any():
         predictions = [side.with_columns(pl.col("intent").fill_null(NO_CALL)) for side in predictions]
+    if "calls" in tests and criteria.with_slots:
+        predictions = [
+            _with_calls(side, given, tests) for side, given in zip(predictions, sides[1:], strict=True)
+        ]
+        tests = tests.with_columns(sides[0]["intent"].zip_with(tests["calls"].is_not_null(), tests["intent"]))
     tests = tests.with_columns(is_outside=pl.col("intent").eq_missing(fallback) & (fallback is not None))
     return [
         tests,
         *(_decided(side, criteria.threshold, fallback, at > 0) for at, side in enumerate(predictions)),
     ]
+
+
+def _with_calls(predicted: pl.DataFrame, given: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
+    """Predictions with `calls` where their test has calls. Their tools are named as they were `given`."""
+    own = calls.predicted_calls(given).set(tests["calls"].is_null(), None)
+    names = given["intent"].fill_null(NO_CALL).zip_with(own.is_not_null(), predicted["intent"])
+    return predicted.with_columns(masked.calls_like_the_tests(tests, own), names)
 
 
 def _retrieved(predicted: pl.DataFrame, expected: pl.Series) -> pl.DataFrame:
@@ -123,7 +136,8 @@ def _decided(
 def compare(tests: pl.DataFrame, predicted: pl.DataFrame, with_slots: bool) -> pl.DataFrame:
     """For each test: the prediction, `wrong_intent`, `slot_errors`, and the kinds of `error` in words.
 
-    Where a test's `slots_unknown` is true, nobody has marked its slots, so any predicted ones pass.
+    Where a test's `slots_unknown` is true, nobody has marked its slots, so any predicted ones pass. Where
+    both sides have calls, those decide.
     """
     expected, given = (side.select(LABELS)[: None if with_slots else 0] for side in (tests, predicted))
     found = _core.slot_errors(expected, given, runtime.job())
@@ -150,7 +164,7 @@ def compare(tests: pl.DataFrame, predicted: pl.DataFrame, with_slots: bool) -> p
         ignore_nulls=True,
     )
     labels = pl.col("domain", "intent", "slots").name.prefix("predicted_")
-    return (
+    outcomes = (
         tests.select("domain", "intent")
         .hstack(predicted.select(labels, "top_intent", "confidence"))
         .with_row_index("row")
@@ -158,4 +172,29 @@ def compare(tests: pl.DataFrame, predicted: pl.DataFrame, with_slots: bool) -> p
         .with_columns(pl.col("slot_errors").fill_null([]), wrong_intent=wrong_intent)
         .with_columns(error=words.replace("", None))
         .drop("row", "domain", "intent", "kinds")
+    )
+    return _of_calls(tests, predicted, outcomes) if with_slots and "calls" in tests else outcomes
+
+
+def _of_calls(tests: pl.DataFrame, predicted: pl.DataFrame, outcomes: pl.DataFrame) -> pl.DataFrame:
+    """The same, with the verdicts on calls in place of those on intents and slots."""
+    # Calls under the threshold of confidence are not made.
+    made = predicted["calls"].set(predicted["intent"].ne_missing(predicted["top_intent"]), calls.NO_CALLS)
+    found = calls.errors(tests, made.to_frame()).with_columns(is_judged=True)
+    found = (
+        pl.int_range(tests.height, dtype=pl.UInt32, eager=True)
+        .to_frame("row")
+        .join(found, "row", "left", maintain_order="left")
+    )
+    is_judged = found["is_judged"].fill_null(False)
+    # An answer that is also right may have other tools, and is no confusion.
+    has_passed = is_judged & found["error"].is_null()
+    return outcomes.with_columns(
+        *(found[name].zip_with(is_judged, outcomes[name]) for name in ("error", "slot_errors")),
+        *(
+            tests["intent"].zip_with(has_passed, outcomes[name]).alias(name)
+            for name in ("predicted_intent", "top_intent")
+        ),
+        pl.col("wrong_intent") & ~has_passed,
+        predicted_calls=made,
     )

@@ -17,8 +17,12 @@ _CURVES = {
 
 def context(failures: pl.DataFrame, pairs: pl.DataFrame, thresholds: pl.DataFrame) -> dict[str, Any]:
     """The template's variables. `pairs` has the cells of the confusion matrix."""
-    kinds = failures["error"].str.split(", ").explode().drop_nulls().value_counts()
-    commonest = kinds.sort("count", "error", descending=[True, False]).head(12)
+    kinds = failures["error"].str.split(", ").explode()
+    if "calls" in failures:
+        # The errors of calls quote their values, so that few would be alike.
+        kinds = failures["error"].str.extract(r"^(.*?)(?: is | are |$)")
+    counts = kinds.drop_nulls().value_counts()
+    commonest = counts.sort("count", "error", descending=[True, False]).head(12)
     return {"kinds": commonest.rows(), "matrix": _matrix(pairs), "curves": _curves(thresholds)}
 
 

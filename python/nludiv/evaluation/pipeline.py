@@ -13,10 +13,10 @@ import polars as pl
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Place, some_of
-from nludiv.evaluation import caveats, classes, gates, noise, production, truth
+from nludiv.evaluation import calls, caveats, classes, gates, noise, production, truth
 from nludiv.evaluation.answers import TEST, lined_up
 from nludiv.evaluation.endpoint import Endpoint
-from nludiv.evaluation.models import Model
+from nludiv.evaluation.models import Model, takes_requests
 from nludiv.evaluation.outcomes import CHANGED, Criteria, aligned, compare
 from nludiv.evaluation.predictions import Predictions, for_tests, is_a_source
 from nludiv.evaluation.rates import RATES, rates
@@ -28,6 +28,7 @@ from nludiv.remote.client import is_url
 from nludiv.tables import files
 from nludiv.tables.options import Reading
 from nludiv.testsets import states
+from nludiv.testsets.calls import step_numbers
 from nludiv.utterances.candidates import ids, with_identity
 from nludiv.utterances.schema import LABELS
 
@@ -63,8 +64,9 @@ def evaluate(
     """Compare a model's predictions with a test set, and perhaps with those of a `baseline`.
 
     Predictions are a source, joined by id or else by text, or a function from a list of texts to a list of
-    intents or of dicts with `intent` and `slots`. Leave them out if they are a column of the tests' own file.
-    They may also come from a running model: an `Endpoint`, or the URL of a Rasa server. `save_predictions`
+    intents, of dicts with `intent` and `slots`, or of replies with tool calls. Leave them out if they are a
+    column of the tests' own file.
+    They may also come from a running model: an `Endpoint`, or the URL of a server. `save_predictions`
     writes a model's to a table, which with `force` may replace any file. A test with no prediction is an
     error.
 
@@ -84,7 +86,11 @@ def evaluate(
     with runtime.using(threads):
         source = tests_of(tests)
         given = truth.read(source, reading, is_a_source(predictions))
-        everything = _reviewed(given.table, checked)
+        predictions, baseline = (
+            Endpoint(str(side)) if is_url(side) else side for side in (predictions, baseline)
+        )
+        everything = calls.as_judged(_reviewed(given.table, checked))
+        everything, unasked = _without_unasked(everything, [predictions, baseline])
         table = with_identity(everything.filter(pl.col("review") != states.REJECTED))
         _check_labels(table, everything.height, intent_only, given.header)
         ask = partial(for_tests, replace(given, table=table), chosen=prediction_columns, threshold=threshold)
@@ -101,7 +107,9 @@ def evaluate(
         if not (is_commonest := parts[TEST].is_first_distinct()).all():
             table, outcomes, *predicted = (t.filter(is_commonest) for t in (table, outcomes, *predicted))
 
-        summary = _sizes(outcomes, everything.height) | _figures(outcomes.filter("is_scored"), criteria)
+        summary = _sizes(outcomes, everything.height, unasked) | _figures(
+            outcomes.filter("is_scored"), criteria
+        )
         summary |= _agreement(outcomes.filter(review=states.TO_CHECK))
         summary |= estimated.figures
         if cause := summary.get("no_production_figure"):
@@ -134,9 +142,7 @@ def _saving(path: files.PathLike | None, inputs: list[Any], force: bool) -> Abst
     if path is None:
         return nullcontext()
     format_to_write(path)
-    if files.resolved(path) in {
-        read.resolve() for side in inputs if not is_url(side) for read in paths(side)
-    }:
+    if files.resolved(path) in {read.resolve() for side in inputs for read in paths(side)}:
         raise InputError(Place(files.shown(path)), ": this run also reads that file; choose another name")
     return files.guarded(path, force)
 
@@ -149,6 +155,25 @@ def _reviewed(tests: pl.DataFrame, checked: bool) -> pl.DataFrame:
         states.domains(tests),
         slots_unknown=states.is_from_dialogue(tests) & (tests["slots"].list.len() == 0),
     )
+
+
+def _without_unasked(tests: pl.DataFrame, sides: list[Any]) -> tuple[pl.DataFrame, int]:
+    """Set aside the steps that follow a tool's result, and count them, if a model cannot be given that."""
+    is_unasked = (step_numbers(tests) > 1) & (tests["review"] != states.REJECTED)
+    if not is_unasked.any() or all(map(_can_answer_steps, sides)):
+        return tests, 0
+    runtime.notice(
+        "tests left out because they follow a tool's result, which the model does not get (give the function"
+        " a parameter `request`, or the template {{request}})",
+        count=int(is_unasked.sum()),
+    )
+    return tests.with_columns(tests["review"].set(is_unasked, states.REJECTED)), int(is_unasked.sum())
+
+
+def _can_answer_steps(side: Any) -> bool:
+    if isinstance(side, Endpoint):
+        return side.takes_requests
+    return takes_requests(side) if callable(side) else True
 
 
 def _without_echoes(tests: pl.DataFrame, predicted: list[pl.DataFrame]) -> pl.DataFrame:
@@ -203,6 +228,7 @@ def _outcomes(tests: pl.DataFrame, predicted: list[pl.DataFrame], with_slots: bo
     outcomes = tests.select(
         *LABELS,
         *("count", "frame", "pattern_key", "review", "is_outside"),
+        pl.selectors.by_name("calls", require_all=False),
         id="id" if "id" in tests.columns else ids(tests["key"]),
         has_label=has_label,
         is_scored=has_label & pl.col("review").is_in(states.CHECKED),
@@ -214,13 +240,14 @@ def _outcomes(tests: pl.DataFrame, predicted: list[pl.DataFrame], with_slots: bo
     return outcomes
 
 
-def _sizes(outcomes: pl.DataFrame, rows: int) -> dict[str, int]:
+def _sizes(outcomes: pl.DataFrame, rows: int, unasked: int) -> dict[str, int]:
     """How many tests there are and, unless all count, how many are of each kind."""
     scored, unchecked = int(outcomes["is_scored"].sum()), int((outcomes["review"] == states.TO_CHECK).sum())
     left_out = {
         "unchecked": unchecked,
         "unlabelled": outcomes.height - scored - unchecked,
-        "rejected": rows - outcomes.height,
+        "rejected": rows - outcomes.height - unasked,
+        "not_asked": unasked,
     }
     if unchecked:
         runtime.notice(

@@ -8,8 +8,10 @@ import polars as pl
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
-from nludiv.base.messages import Option
-from nludiv.evaluation import answers
+from nludiv.base.messages import Option, some_of
+from nludiv.dialogues.requests import TURN, Requests
+from nludiv.dialogues.steps import STEP
+from nludiv.evaluation import answers, calls
 from nludiv.evaluation.endpoint import Endpoint
 from nludiv.evaluation.models import Model, ask
 from nludiv.evaluation.truth import ROW, Tests
@@ -28,7 +30,7 @@ from nludiv.utterances.schema import CONFIDENCE, OWN, SCHEMA
 
 _OPTION = "prediction_columns"
 _NAME_THE_COLUMN = Option(_OPTION, {"intent": "NAME"})
-_FOR_JOINING = ("context", "dialogue_id", "turn")
+_FOR_JOINING = ("context", "dialogue_id", "turn", "step")
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,15 @@ class Predictions:
 
     table: pl.DataFrame
     """In the order of the tests: see `answers.of`. Beside the labels it may have `confidence`, `slot_roles`,
-    and `retrieval_intent` where that is longer than `intent`."""
+    `calls`, and `retrieval_intent` where that is longer than `intent`."""
     has_slots: bool
     """Whether the model predicts slots at all."""
     columns: Mapping[str, str]
     """The column of the source that played each role. A function has none."""
     is_the_truth: bool = False
     """Whether they are the very column that holds the tests' labels."""
+    log: Requests | None = None
+    """The dialogues that they are from, if any."""
 
 
 def is_a_source(predictions: object) -> bool:
@@ -68,7 +72,6 @@ def for_tests(
 
     A model's are written to the table `save`. A confidence under `threshold` will count as no intent.
     """
-    source = Endpoint(str(source)) if is_url(source) else source
     name, columns = (
         "baseline's predictions" if is_baseline else "predictions",
         Columns.of("predictions", chosen, _OPTION),
@@ -90,12 +93,31 @@ def for_tests(
             )
     else:
         found = _read(source, _shared(tests, columns), tests.reading, _known(tests))
-        found = replace(found, table=answers.of(tests.table, found.table, name, threshold))
+        found = replace(found, table=answers.of(tests.table, found.table, name, threshold, found.log))
+    if source is None or is_a_source(source):
+        _check_answers(tests.table, found.table, name)
     if tests.table["intent"].count() and not (
-        found.columns.keys() & {"intent", "action"} or found.table["intent"].count()
+        found.columns.keys() & {"intent", "action", "calls"} or found.table["intent"].count()
     ):
         raise InputError(f"no column of the {name} holds an intent; name one with ", _NAME_THE_COLUMN)
+    if "calls" in tests.table and calls.predicted_calls(found.table).eq_missing(calls.NO_CALLS).all():
+        # A model that calls nothing has no arguments to show that it predicts them.
+        found = replace(found, has_slots=True)
     return found if source is None or is_a_source(source) else replace(found, columns={})
+
+
+def _check_answers(tests: pl.DataFrame, predicted: pl.DataFrame, name: str) -> None:
+    """Refuse a call of the model that failed, where its test has a label. It is no answer, right or wrong."""
+    if "has_failed" not in predicted:
+        return
+    tests = tests[predicted[answers.TEST]] if answers.TEST in predicted else tests
+    texts = tests["text"].filter(predicted["has_failed"].fill_null(False) & tests["intent"].is_not_null())
+    if len(texts):
+        named = some_of([repr(text[:60]) for text in texts], 5)
+        raise InputError(
+            f"in the {name}, the answer to {len(texts):,} of the tests is missing, or was cut short or"
+            f" blocked: {named}. Ask the model again, or reject those tests"
+        )
 
 
 def _shared(tests: Tests, columns: Columns) -> Columns:
@@ -127,13 +149,14 @@ def _read(source: Source, columns: Columns, reading: Reading, tests: KnownTests 
         roles.update(done.plan.roles)
         for role in ("slots", "confidence"):
             if role in done.answers and done.answers[role].count():
-                roles.setdefault(role, roles["intent"])
+                roles.setdefault(role, roles.get("intent") or roles["calls"])
         first, rows = rows, rows + done.table.height
         return _predicted(done).with_columns(pl.int_range(first, rows).alias(ROW))
 
-    table = UtteranceReader(columns, reading, tests=tests).table(source, finish)
+    reader = UtteranceReader(columns, reading, tests=tests)
+    table = reader.table(source, finish)
     has_slots = bool(roles.keys() & {"slots", "annotated"}) or table["slots"].list.len().sum() > 0
-    return Predictions(table, has_slots, roles)
+    return Predictions(table, has_slots, roles, log=reader.requests)
 
 
 def _of_answers(rows: list[dict[str, Any]], columns: Columns) -> Predictions:
@@ -148,9 +171,14 @@ def _predicted(done: Converted) -> pl.DataFrame:
     given = done.sheet.cells
     # Beside true labels, a column of roles belongs to the true slots.
     has_own_roles = not (done.plan.text_from and "slot_roles" in given)
-    names = [*OWN, CONFIDENCE, *(["slot_roles"] if has_own_roles else [])]
+    names = [*OWN, CONFIDENCE, TURN, STEP, *(["slot_roles"] if has_own_roles else [])]
     table = done.table.select(name for name in names if name in done.table)
     table = table.with_columns(cells.trimmed(given[name]) for name in _FOR_JOINING if name in given)
+    if "calls" in table:
+        was_asked = pl.col(STEP).is_not_null() if STEP in table else True
+        table = table.with_columns(
+            has_failed=pl.col("calls").is_null() & pl.col("intent").is_null() & was_asked
+        )
     full = done.answers.get_column("full_name", default=table["intent"].clear(table.height))
     if "response_selector" in given:
         full = full.fill_null(_retrieval_intents(table["intent"], cells.as_text(given["response_selector"])))
@@ -187,7 +215,10 @@ def _save(tests: pl.DataFrame, found: Predictions, path: PathLike) -> None:
     """Write predictions with all that joins them to their tests again."""
     predicted = found.table
     intent = pl.coalesce(name for name in ("retrieval_intent", "intent") if name in predicted)
-    more = ["domain", "confidence", *(["slots", "slot_roles"] if found.has_slots else [])]
+    more = ["domain", "confidence", *(["slots", "slot_roles", "calls"] if found.has_slots else [])]
+    if "calls" in predicted:
+        # In a file, no answer beside calls would be a call that failed.
+        predicted = predicted.with_columns(calls.predicted_calls(predicted))
     labels = predicted.select(
         intent.alias("intent"), *(name for name in more if name in predicted and predicted[name].count())
     )
@@ -210,7 +241,12 @@ def _beside_the_tests(tests: Tests, columns: Columns, may_be_the_truth: bool) ->
     if not labels or ("intent" in labels and labels["intent"] == tests.roles.get("intent")):
         if may_be_the_truth:
             has_slots = tests.table["slots"].list.len().sum() > 0
-            return Predictions(tests.table.select(*SCHEMA), has_slots, tests.roles, is_the_truth=True)
+            return Predictions(
+                tests.table.select(*SCHEMA, pl.selectors.by_name("calls", require_all=False)),
+                has_slots,
+                tests.roles,
+                is_the_truth=True,
+            )
         raise InputError(
             "the tests have no column of predictions beside their labels; give the predictions or a model,"
             " or name the column with ",

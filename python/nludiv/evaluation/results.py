@@ -21,6 +21,7 @@ _SHOWN = [
     *("id", "text", *PATTERN, "count", "error", "predicted_domain", "predicted_intent"),
     *("slots", "predicted_slots", "slot_errors"),
 ]
+_CALLS = pl.selectors.by_name("calls", "predicted_calls", require_all=False)
 _BASELINE = pl.selectors.by_name("baseline_error", "baseline_intent", require_all=False)
 
 
@@ -74,7 +75,7 @@ class Evaluation(Result):
         """
         errors = pl.selectors.by_name("error", "baseline_error", require_all=False)
         shown = masked.shown(self._outcomes, self._masking).with_columns(pl.when("is_scored").then(errors))
-        return shown.select(*_SHOWN, _BASELINE, "confidence", "review")
+        return shown.select(*_SHOWN, _CALLS, _BASELINE, "confidence", "review")
 
     def _ranked(self, outcomes: pl.DataFrame, by: str = "error") -> pl.DataFrame:
         """Tests of one group together, the groups with most traffic first."""
@@ -82,7 +83,7 @@ class Evaluation(Result):
         grouped = masked.shown(outcomes, self._masking).with_columns(group_frame=self._group_frame())
         order = [pl.col("count").sum().over(kind), *kind, "count", "id"]
         ranked = grouped.sort(order, descending=[True, False, False, False, False, True, False])
-        return ranked.select(*_SHOWN, _BASELINE)
+        return ranked.select(*_SHOWN, _CALLS, _BASELINE)
 
     def _group_frame(self) -> pl.Expr:
         """Without slots a frame is the whole text, which would give each test a group of its own."""
@@ -192,7 +193,9 @@ class Evaluation(Result):
 
         `ser`, `semer`, `irer`, `failures`, `broken` and `still_failing` are a most, and any other figure is a
         least. `precision`, `recall` and `f1` hold for every intent, or take a dict of single intents.
-        For a sample, the rates that are held are those in `production`.
+        `fail_if_worse=True` is missed by a model that is significantly worse than the baseline, and
+        `min_difference` where the lower end of the difference's interval is below it. For a sample, the
+        figures that are held are those in `production`.
         """
         estimates = {} if self.production is None else dict(self.production["rate", "estimate"].rows())
         return gates.missed(self.summary, estimates, self.intents, thresholds)

@@ -10,7 +10,9 @@ from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.settings import build, taking
 from nludiv.dialogues import requests
-from nludiv.dialogues.reading import Reading
+from nludiv.dialogues.reading import Reading, load
+from nludiv.dialogues.steps import STEP, Steps
+from nludiv.dialogues.turns import Dialogues
 from nludiv.engagement import score
 from nludiv.failures.defaults import SIZE
 from nludiv.formats.sources import Source
@@ -60,9 +62,11 @@ def select_failures(
     with runtime.using(threads):
         pipeline = Pipeline(Options.of({**options, "size": size, "skip_bad": skip_bad}))
         pipeline.reader = UtteranceReader(of_requests, {"skip_bad": skip_bad}, pipeline.method.weight_column)
-        scores = score(source, model, fallbacks=fallbacks, columns=columns, **reading)
+        dialogues = load(source, Steps(), columns=columns, **reading)
+        scores = score(dialogues, model, fallbacks=fallbacks)
         turns = scores.turns
-        log = requests.with_labels(_failed(turns, of_requests.chosen.values()), of_requests)
+        failed = _failed(turns, of_requests.chosen.values())
+        log = requests.with_labels(_as_steps(failed, dialogues), of_requests)
         masking = build(Masking, options)
         if masking.mask_slots or masking.drop_columns:
             # These options work on a row's own columns, so each row needs its dialogue before any is picked.
@@ -76,7 +80,7 @@ def select_failures(
         tests = pl.concat([old, new], how="diagonal_relaxed")
     first = ["id", "text", "domain", "intent", "slots", *_ADDED]
     tests = tests.select(pl.selectors.by_name(first, require_all=False), pl.exclude(first))
-    summary = {"dialogues": scores.dialogues.height, "turns": turns.height, "failed_turns": log.height} | {
+    summary = {"dialogues": scores.dialogues.height, "turns": turns.height, "failed_turns": failed.height} | {
         f"labels_from_{origin}".replace("-", "_"): count
         for origin, count in scores.summary["labels"].items()
         if count
@@ -110,7 +114,15 @@ def _failed(turns: pl.DataFrame, chosen: Collection[str]) -> pl.DataFrame:
         "dialogue_id", "turn", "status", "reason", next_try="__next__", reply="system", text="user"
     )
     filled = [column for column in others if column.count() or column.name in chosen]
-    return log.select("next_try", pl.exclude("next_try")).hstack(filled)
+    return log.hstack(filled)
+
+
+def _as_steps(failed: pl.DataFrame, dialogues: Dialogues) -> pl.DataFrame:
+    """In a log of tool calls, each step of a failed turn is a request, since any may be at fault."""
+    rows = requests.Requests(dialogues).in_steps(failed, with_others=True)[0]
+    if dialogues.steps:
+        rows = rows.with_columns(dialogues.steps.requests(rows[STEP])).drop(STEP)
+    return rows.select("next_try", pl.exclude("next_try"))
 
 
 def _surroundings(tests: pl.DataFrame, turns: pl.DataFrame, masking: Masking) -> list[pl.Series]:

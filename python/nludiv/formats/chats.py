@@ -13,6 +13,7 @@ from nludiv.formats.messages import AGENT, ASSISTANT, NOTE, PERSON, USER, spelle
 from nludiv.tables import cells
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import Sheet
+from nludiv.tables.vocabulary import spelled_as
 
 Holds = Literal["messages", "input", "text"]
 
@@ -32,6 +33,10 @@ _HOLDS_MESSAGES = (
     r'|(human|ai|function_call|tool_use|tool_call)\\*")'
 )
 _HAS_PARTS = r"^(\[\s*\{|\s*<(think|reason|tool_))|</think>|<tool_call>"
+_IN_A_REQUEST = (
+    *("system", "system_prompt", "instructions", "system_instruction"),
+    *("tools", "functions", "toolConfig", "tool_choice", "parallel_tool_calls", "previous_response_id"),
+)
 _DIALOGUE_KEYS = ("dialog", "conv", "session", "chat", "thread", "sender_id", "user_id", "customer_id")
 
 
@@ -56,7 +61,11 @@ def holds_messages(column: pl.Series, share: float = 0.5) -> bool:
 
 
 def messages(
-    speaker: pl.Series, content: pl.Series, is_nested: bool, calls: pl.Series | None
+    speaker: pl.Series,
+    content: pl.Series,
+    is_nested: bool,
+    calls: pl.Series | None,
+    call_ids: pl.Series | None,
 ) -> tuple[pl.DataFrame, dict[int, str]]:
     """A message in each row, as its `kind` and what `contents` gives, and the cause for each bad row."""
     names, meanings = cells.as_text(speaker), speakers(speaker)
@@ -68,7 +77,11 @@ def messages(
         for name, meaning in meanings.items()
     }
     table, causes = contents(
-        content, names.replace_strict(spellings, default=None, return_dtype=pl.String), is_nested, calls
+        content,
+        names.replace_strict(spellings, default=None, return_dtype=pl.String),
+        is_nested,
+        calls,
+        call_ids,
     )
     for row in who.is_null().arg_true():
         problem = "no speaker" if names[row] is None else f"unknown speaker {names[row]!r}"
@@ -81,9 +94,11 @@ def contents(
     roles: pl.Series | None = None,
     is_nested: bool = False,
     calls: pl.Series | None = None,
+    call_ids: pl.Series | None = None,
 ) -> tuple[pl.DataFrame, dict[int, str]]:
     """Each message's `text` and `calls`, whether a tool's result `has_failed`, and why a row is bad.
 
+    A message with calls or results is also `said` whole, as JSON. `call_ids` say what a result answers.
     Without `roles` they are the assistant's. If the content `is_nested`, an object in it is no text.
     """
     table = (spelled(content) if is_nested else cells.as_text(content)).to_frame("content")
@@ -96,7 +111,10 @@ def contents(
         is_plain &= ~roles.is_in(["Tool", "tool_call", "function_call"]).fill_null(False)
     if calls is not None:
         table, is_plain = table.with_columns(calls=spelled(calls)), is_plain & calls.is_null()
-    plain = table.select(text="content", calls=pl.lit(None, pl.String), has_failed=pl.lit(None, pl.Boolean))
+    if call_ids is not None:
+        table = table.with_columns(call_id=cells.trimmed(call_ids))
+    nothing = pl.lit(None, pl.String)
+    plain = table.select(text="content", calls=nothing, said=nothing, has_failed=pl.lit(None, pl.Boolean))
     if not len(rows := (~is_plain).arg_true()):
         return plain, {}
     parsed = _core.dialogues.contents(table[rows], is_nested, runtime.job())
@@ -106,7 +124,11 @@ def contents(
 
 
 def conversations(
-    request: pl.Series, holds: Holds, reply: pl.Series | None
+    request: pl.Series,
+    holds: Holds,
+    reply: pl.Series | None,
+    steps: _core.dialogues.Steps | None = None,
+    beside: Iterable[pl.Series] = (),
 ) -> tuple[pl.DataFrame, list[tuple[int, str]]]:
     """A row for each turn in some cells, and the cause for each cell that cannot be read.
 
@@ -119,13 +141,22 @@ def conversations(
     - `_before`, `_after`: hashes of the conversation before the cell's model call, and after the turn;
     - `_response`, `_previous`, `_conversation`: the ids that link the calls of OpenAI's Responses;
     - `_is_open`: whether it is the cell's last turn, and a later cell may have its answer.
+
+    With `steps`, the calls of the model go there, with the parts of their requests that stand `beside` them.
+    Each turn then has the ids of its `_steps`.
     """
     given = {holds: request} | ({} if reply is None else {"output": reply})
     table = pl.DataFrame(
         {name: cells.as_text(c) if name == "text" else spelled(c) for name, c in given.items()}
     )
-    found, causes = _core.dialogues.conversations(table, runtime.job())
+    found, causes = _core.dialogues.conversations(table.with_columns(beside), steps, runtime.job())
     return found.rechunk(), causes
+
+
+def beside_messages(table: pl.DataFrame) -> dict[str, pl.Series]:
+    """The columns that hold a part of each row's request, by their names, as the kernels take them."""
+    names = spelled_as(_IN_A_REQUEST, table.columns)
+    return {own: spelled(table[own]).alias(f"beside.{name}") for name, own in names.items()}
 
 
 def is_one_dialogue(items: Any) -> bool:

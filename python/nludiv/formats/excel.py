@@ -75,7 +75,8 @@ def write(
             for row, value in enumerate(values, 1):
                 if value and len(value) > _LONGEST_CELL:
                     raise InputError(
-                        f"row {row}: an Excel cell holds {_LONGEST_CELL:,} characters; write CSV"
+                        f"row {row}: {column.name!r} is longer than the {_LONGEST_CELL:,} characters"
+                        " that an Excel cell holds; write JSON Lines (.jsonl)"
                     )
                 if value:
                     _write_text(sheet, row, at, value, text)

@@ -15,6 +15,7 @@ from nludiv.formats.file import File
 from nludiv.formats.format import Format
 from nludiv.tables.cells import as_text
 from nludiv.tables.sheet import MOST_COLUMNS, Fault, Sheet
+from nludiv.tables.vocabulary import CALL_COLUMNS
 
 
 def read(name: str, text: str, rest: Iterable[str] = ()) -> Iterator[Sheet]:
@@ -44,8 +45,25 @@ def _read(file: File) -> Iterator[Sheet]:
 
 
 def write(table: pl.DataFrame, file: BinaryIO) -> None:
-    columns = [as_text(column) if column.dtype == pl.Binary else column for column in table]
-    pl.DataFrame(columns).write_ndjson(file)
+    """Tool calls and requests are written as the JSON that they are, and not as strings. They come last."""
+    table = pl.DataFrame([as_text(column) if column.dtype == pl.Binary else column for column in table])
+    nested = [name for name in CALL_COLUMNS if "calls" in table and name in table and _is_json(table[name])]
+    if len(nested) in (0, table.width):
+        return table.write_ndjson(file)
+    others = table.drop(nested).to_struct().struct.json_encode().str.strip_suffix("}")
+    # In valid JSON, a line break is only white space.
+    members = (
+        f',"{name}":' + pl.col(name).str.replace_all(r"[\r\n]", " ").fill_null("null") for name in nested
+    )
+    lines = table.select(pl.concat_str(others, *members, pl.lit("}")))
+    lines.write_csv(file, include_header=False, quote_style="never")
+
+
+def _is_json(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return False
+    given = column.drop_nulls()
+    return given.str.contains(r"^[\[{]").all() and not given.str.json_path_match("$").has_nulls()
 
 
 FORMAT = Format("jsonl", (".jsonl", ".ndjson"), lambda file: file.is_json, _read, write)

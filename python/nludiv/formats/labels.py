@@ -1,19 +1,23 @@
-"""A label and its confidence from any cell."""
+"""A label, tool calls or a request to a model, from any cell."""
 
 import polars as pl
 
 from nludiv import _core
 from nludiv.base import runtime
+from nludiv.formats import chats
+from nludiv.formats.messages import NO_CALL
 from nludiv.tables import cells
 from nludiv.tables.vocabulary import plain
+
+_NO_CALLS = 'holds no list of calls, such as [{"name": "pay", "arguments": {"amount": 5}}] or []'
 
 
 def labels_in(column: pl.Series) -> pl.DataFrame:
     """What each cell says: a name, a list of names, the response of an NLU model, or an LLM's reply or calls.
 
-    The table has the label's `name`. If any cell is more than a name, it also has `confidence`, `slots` as
-    JSON, Rasa's `full_name`, and the `fault` of each cell that cannot be a label. A call's tool is its name
-    and its arguments are its slots.
+    The table has the label's `name`. If any cell is more than a name, it also has `confidence`, `slots`
+    and `calls` as JSON, Rasa's `full_name`, and the `fault` of each cell that cannot be a label. A call's
+    tool is its name and its arguments are its slots.
 
     >>> labels_in(pl.Series(['[{"name": "book", "arguments": {"city": "Oslo"}}]']))["name", "slots"].row(0)
     ('book', '[{"name":"city","value":"Oslo"}]')
@@ -24,4 +28,29 @@ def labels_in(column: pl.Series) -> pl.DataFrame:
         text = text.fill_null("[]")
     if cells.starting_with(text, "{[").is_empty():
         return text.to_frame("name")
-    return _core.dialogues.labels(cells.as_json(text).to_frame("cell"), holds_calls, runtime.job())
+    found = _core.dialogues.labels(cells.as_json(text).to_frame("cell"), holds_calls, runtime.job())
+    if holds_calls or not found["calls"].count() or chats.holds_messages(text, share=0):
+        return found
+    # Only its cells show that this is a column of calls. Among whole replies, an empty cell is a failed call.
+    is_empty, nothing = text.fill_null("[]") == "[]", {"name": NO_CALL, "slots": "[]", "calls": "[]"}
+    return found.with_columns(found[name].set(is_empty, value) for name, value in nothing.items())
+
+
+def requests_in(column: pl.Series) -> pl.DataFrame:
+    """Each cell's `request` to a model as OpenAI's chat completions take it, or else its `fault`.
+
+    A cell that is no object, such as an id, has neither.
+    """
+    text = cells.as_json(cells.trimmed(column))
+    text = text.set(~text.str.starts_with("{").fill_null(False), None)
+    return _core.dialogues.converted_requests(text.to_frame("request"), runtime.job())
+
+
+def calls_in(column: pl.Series) -> pl.DataFrame:
+    """The same for a column of calls in which an empty cell says nothing. It always has all the columns.
+
+    `bare_calls` are the calls without the marks of free arguments.
+    """
+    found = _core.dialogues.labels(cells.as_json(cells.trimmed(column)).to_frame("cell"), True, runtime.job())
+    is_unread = pl.col("calls").is_null() & column.is_not_null() & pl.col("name").is_not_null()
+    return found.with_columns(pl.col("fault").fill_null(pl.when(is_unread).then(pl.lit(_NO_CALLS))))

@@ -39,7 +39,8 @@ _SIGNS = (
     [{"id"}, {"input"}, {"bookmarked", "htmlpath"}],
 )
 """A table holds spans if it has a column from each set of one of these lists."""
-_UNREAD = re.compile(r"usage|cost|price|token|parameters|llm\.tools|embedding|retrieval", re.IGNORECASE)
+_UNREAD = re.compile(r"usage|cost|price|token|embedding|retrieval", re.IGNORECASE)
+_FOR_STEPS = re.compile(r"parameters|llm\.tools", re.IGNORECASE)
 
 
 def recognised(sheet: Sheet) -> bool:
@@ -52,15 +53,18 @@ def recognised(sheet: Sheet) -> bool:
     return bool(has_content) and any(all(names & some for some in sign) for sign in _SIGNS)
 
 
-def read(sheet: Sheet, chosen: Mapping[str, str]) -> Sheet:
+def read(sheet: Sheet, chosen: Mapping[str, str], steps: _core.dialogues.Steps | None) -> Sheet:
     """A row for each span, with the last turn of what it was given and gave back.
 
-    `chosen` has a field or an attribute for any of the `ROLES`.
+    `chosen` has a field or an attribute for any of the `ROLES`. The calls of models go to any `steps`.
     """
-    wanted = (c for c in sheet.cells if c.name in chosen.values() or not _UNREAD.search(c.name))
+    unread = [_UNREAD] if steps else [_UNREAD, _FOR_STEPS]
+    wanted = (
+        c for c in sheet.cells if c.name in chosen.values() or not any(p.search(c.name) for p in unread)
+    )
     table = pl.DataFrame(list(map(spelled, wanted)))
     paths = [chosen[role].removeprefix("attributes.") if role in chosen else None for role in ROLES]
-    found, causes = _core.dialogues.spans(table, table.columns, paths, runtime.job())
+    found, causes = _core.dialogues.spans(table, table.columns, paths, steps, runtime.job())
     # Times without a type are never a spreadsheet's day numbers here.
     return replace(spread(sheet, found.rechunk(), causes, sheet.cells.columns), kinds={"_time": 0})
 

@@ -44,12 +44,21 @@ class _Version:
 class Session:
     """The file is the only state that lasts: each decision is in it before `act` returns."""
 
-    def __init__(self, path: files.PathLike, reading: Reading, labels: sources.Source | None = None) -> None:
-        """`labels` has utterances whose intents and slot names are offered beside the file's own."""
+    def __init__(
+        self,
+        path: files.PathLike,
+        reading: Reading,
+        labels: sources.Source | None = None,
+        failures: sources.Source | None = None,
+    ) -> None:
+        """`labels` has utterances whose intents and slot names are offered beside the file's own.
+
+        Given the `failures` of an evaluation, only those tests are shown.
+        """
         found = sources.paths(path)
         if len(found) != 1 or not found[0].is_file():
             raise InputError(Place(files.shown(path)), ": a review takes one file")
-        self.path, self._reading = found[0], reading
+        self.path, self._reading, self._failures = found[0], reading, failures
         self._place = Place(files.shown(self.path))
         # The choices of columns may be for the file or for `labels`.
         optional = frozenset() if labels is None else EVERY_ROLE
@@ -78,7 +87,7 @@ class Session:
         items: Items = (
             turns.ReviewedTurns(sheets, columns, reader.bad)
             if columns.purpose == "turns"
-            else ReviewedTests(sheets, reader, self._known)
+            else ReviewedTests(sheets, reader, self._known, self._failures)
         )
         if not items.states:
             raise InputError(self._place, ": has nothing to review")

@@ -10,7 +10,8 @@ import polars as pl
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
-from nludiv.review import surroundings
+from nludiv.formats.sources import Source
+from nludiv.review import calls, failures, surroundings
 from nludiv.review.editors.editor import Cells, flat
 from nludiv.review.items import Changes, facts
 from nludiv.review.slots import spellings
@@ -19,7 +20,9 @@ from nludiv.sampling import design
 from nludiv.tables import cells
 from nludiv.tables.sheet import Sheet
 from nludiv.tables.totals import Totals
+from nludiv.tables.vocabulary import CALL_COLUMNS
 from nludiv.testsets import states
+from nludiv.testsets.calls import labels_of
 from nludiv.testsets.reading import with_review
 from nludiv.testsets.states import CORRECTED, OK, REJECTED, TO_CHECK
 from nludiv.utterances.reading import UtteranceReader
@@ -30,13 +33,31 @@ Test = dict[str, Any]
 
 PRESUMED = "presumed ok"
 """For the other tests of a set that had no `review`. They count as checked, and are still to be shown."""
-_SHOWN = ("text", "intent", "slots", "slot_roles", "suggested_intent", "frame", "_sheet", "_offset", "_row")
+_SHOWN = (
+    "text",
+    "intent",
+    "slots",
+    "slot_roles",
+    "suggested_intent",
+    "frame",
+    "_sheet",
+    "_offset",
+    "_row",
+    "_answer",
+)
 
 
 class ReviewedTests:
     kind = "tests"
 
-    def __init__(self, sheets: Sequence[Sheet], reader: UtteranceReader, known: pl.DataFrame | None) -> None:
+    def __init__(
+        self,
+        sheets: Sequence[Sheet],
+        reader: UtteranceReader,
+        known: pl.DataFrame | None,
+        failed: Source | None = None,
+    ) -> None:
+        """`known` has further labels to offer. Given the tests that `failed`, only those are shown."""
         self._sheets, self._reader = sheets, reader
         parts, first = [pl.DataFrame(schema={**SCHEMA, "review": pl.String})], 0
         for number, sheet in enumerate(sheets):
@@ -52,11 +73,12 @@ class ReviewedTests:
             parts.append(batch.filter(pl.col("text") != "", ~pl.col("_offset").is_in(no_tests)))
             first += sheet.cells.height
         reader.bad.report()
-        self._table = table = stack(parts)
-        self.states = [
-            TO_CHECK if word == PRESUMED else states.of_word(word) or OK for word in table["review"]
+        self._every = table = stack(parts)
+        self._table = table if failed is None else failures.among(table, failed)
+        self._first_states = [
+            TO_CHECK if word == PRESUMED else states.of_word(word) or OK for word in self._table["review"]
         ]
-        self._first_states = self.states
+        self.states = self._first_states if failed is None else [TO_CHECK] * self._table.height
         self._cells: dict[int, Cells] = {}
         """The cells that decisions have changed, for each test."""
         self._added: set[tuple[int, str]] = set()
@@ -83,17 +105,29 @@ class ReviewedTests:
         return str(self._table["text"][at])
 
     def view(self, at: int) -> dict[str, Any]:
-        test = self._read(at, {}) if at in self._cells else _with_roles(self._table.row(at, named=True))
+        row = self._row(at)
+        test = _with_roles(row.row(0, named=True))
         suggested = flat(test.get("suggested_intent")).strip() or None
         before, after = surroundings.of(test)
-        drawn = design.COLUMNS if "draw" in test else ()
+        hidden = [
+            *_SHOWN,
+            *states.COLUMNS,
+            *surroundings.COLUMNS,
+            *(design.COLUMNS if "draw" in test else ()),
+        ]
+        hidden += CALL_COLUMNS if "calls" in test else ()
+        if "_error" in test:
+            test = {"failed": test.pop("_error")} | test
         item = {name: test[name] for name in ("text", "intent", "slots")} | {
             "suggested": suggested,
             "suggestions": self._suggestions.for_test(test["text"], test["intent"], suggested),
             "before": before,
             "after": after,
-            "facts": facts(test, (*_SHOWN, *states.COLUMNS, *surroundings.COLUMNS, *drawn)),
+            "facts": facts(test, hidden),
         }
+        if calls.are_tested(row):
+            item |= calls.view(test, before)
+            item["suggestions"] = [name for name in self._suggestions.intents if "+" not in name]
         return {
             "item": item,
             "intents": self._suggestions.intents,
@@ -106,8 +140,15 @@ class ReviewedTests:
         review = roles.get("review", "review")
         changed: Cells = {review: REJECTED}
         if not decision.get("reject"):
-            wanted = first | _labels(decision, first["text"])
-            changed, test = self._relabelled(at, wanted, roles)
+            if "calls" in decision and calls.are_tested(row := self._row(at)):
+                column = roles.get("calls") or roles["intent"]
+                changed = calls.decided(row.row(0, named=True), decision, column)
+                labels = labels_of(row["text"], pl.Series([decision["calls"]])).row(0, named=True)
+                # The intent and the slots follow the calls, and stay as they are if those do.
+                wanted = _with_roles(first | labels) if column in changed else self._read(at, {})
+            else:
+                changed, wanted = {}, first | _labels(decision, first["text"])
+            changed, test = self._relabelled(at, first | wanted, roles, changed)
             # The columns of guesses tell a correction, where the file has them.
             guess = roles.get("guessed_slots")
             has_guesses = guess and self._sheets[first["_sheet"]].cells[guess][first["_offset"]]
@@ -130,13 +171,15 @@ class ReviewedTests:
         same = [number for number, other in enumerate(self._sheets) if other.where(0) == place]
         self._added |= {(number, name) for number in same for name in new}
         others = (
-            self._table.filter(pl.col("_sheet").is_in(same)).select("_row", *new) if new else pl.DataFrame()
+            self._every.filter(pl.col("_sheet").is_in(same)).select("_row", *new) if new else pl.DataFrame()
         )
         return {row.pop("_row"): row for row in others.to_dicts()}
 
-    def _relabelled(self, at: int, wanted: Test, roles: Mapping[str, str]) -> tuple[Cells, Test]:
-        """The cells that give a test some labels, and the test as it is then read."""
-        changed: dict[str, Any] = {roles.get("review", "review"): OK}
+    def _relabelled(
+        self, at: int, wanted: Test, roles: Mapping[str, str], first: Cells
+    ) -> tuple[Cells, Test]:
+        """The cells that give a test some labels, with some `first` ones, and the test as it is then."""
+        changed: dict[str, Any] = {**first, roles.get("review", "review"): OK}
         now = self._read(at, changed)
         if _has_labels(now, wanted):
             return changed, now
@@ -161,6 +204,14 @@ class ReviewedTests:
             pl.Series(name, [flat(value) or None], pl.String) for name, value in new.items()
         )
         return replace(sheet, cells=row, lines=sheet.lines[offset : offset + 1])
+
+    def _row(self, at: int) -> pl.DataFrame:
+        """A test as it is now, with any failure of it."""
+        row = self._table[at]
+        if at not in self._cells:
+            return row
+        failure = row.select(pl.selectors.by_name("_error", "_answer", require_all=False))
+        return self._converted(self._sheet(at, {}))[0].hstack(failure)
 
     def _read(self, at: int, changed: Cells) -> Test:
         batch, causes = self._converted(self._sheet(at, changed))

@@ -13,7 +13,7 @@ from nludiv.tables import cells, feedback, paths, times
 from nludiv.tables.authorship import is_test_set
 from nludiv.tables.columns import Columns, Fits
 from nludiv.tables.sheet import Sheet
-from nludiv.tables.vocabulary import ROLES
+from nludiv.tables.vocabulary import ROLES, plain
 
 _TECHNICAL = (
     r"(?i)^(completed?|incomplete|success(ful)?|succeeded|ok|fail(ure|ed)|error|timeout|cancell?ed|pending|queued"
@@ -98,7 +98,8 @@ def are_in(sheet: Sheet, columns: Columns, has_text: bool, prefers_turns: bool =
             return not has_text
         if "user" in roles and not has_text:
             return bool(roles.keys() & {"system", "tool_calls"})
-        return _has_nested_messages(sheet, roles) or ("tool_calls" in roles and tells_dialogues_apart(roles))
+        has_more = tells_dialogues_apart(roles) or "tools" in map(plain, sheet.cells.columns)
+        return _has_nested_messages(sheet, roles) or ("tool_calls" in roles and has_more)
     return False
 
 

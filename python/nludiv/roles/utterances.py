@@ -21,6 +21,7 @@ REVIEW_ROLES = ("review", "guessed_intent", "guessed_domain", "guessed_slots")
 _NO_PREDICTIONS = re.compile(r"frame|group|topic|(guessed|suggested|baseline)_\w+|column_1|Unnamed: 0|index")
 """Columns that nludiv writes, and those in which pandas writes the numbers of the rows."""
 _SPANS = r"""^\[\s*([\[(]\s*"?\d+"?\s*,\s*"?\d+"?\s*,|\{.*["']start(_offset)?["'])"""
+_CALLS = r"""(?s)^\[\s*(\]$|\{.*["'](arguments|args|input|parameters)["'])"""
 _SAMPLE, _LEAST_KNOWN = 1000, 0.1
 
 
@@ -67,7 +68,12 @@ def plan(sheet: Sheet, columns: Columns, tests: KnownTests) -> ReadingPlan:
     if columns.purpose != "tests":
         roles = {role: name for role, name in roles.items() if role not in REVIEW_ROLES}
     choices = columns.choices(sheet)
-    if columns.purpose in ("log", "predictions") and not (roles.keys() & LABEL_ROLES - {"slots", "domain"}):
+    if columns.purpose in ("log", "predictions") and not roles.keys() & {
+        "intent",
+        "action",
+        "annotated",
+        "calls",
+    }:
         _refuse_unknown_predictions(sheet, columns, [*roles.values(), *choices])
     has_stored_labels = columns.purpose != "predictions" and is_test_set(sheet)
     # doccano keeps the spans of a sequence under `label`.
@@ -114,6 +120,7 @@ def _with_labels(
     # An `action` counts only beside a `scenario`, as in SLURP.
     if plain(roles.get("domain", "")) != "scenario" or "intent" in chosen:
         roles.pop("action", None)
+    _settle_calls(sheet, roles, chosen)
     if "slots" not in roles and roles.keys() & {"text", "annotated"}:
         roles.pop("tokens", None)
     apart = [role for role in ("slots", "annotated") if side_of(roles.get(role, role)) not in (None, "plain")]
@@ -127,6 +134,18 @@ def _with_labels(
             return ReadingPlan("utterances", roles)
         del roles["annotated"]
     return ReadingPlan("utterances", roles, text_from=text_from)
+
+
+def _settle_calls(sheet: Sheet, roles: dict[str, str], chosen: Collection[str]) -> None:
+    """Keep the role `calls` only for tool calls that go with the intents, and not for a number of calls."""
+    if "calls" not in roles or "calls" in chosen:
+        return
+    first = cells.trimmed(sheet.cells[roles["calls"]].head(_SAMPLE))
+    # The steps of a log have no calls where the model failed.
+    is_ours = "guessed_calls" in sheet.cells or ("step" in sheet.cells and not first.count())
+    are_calls = is_ours or first.str.contains(_CALLS).any()
+    if not are_calls or "intent" in chosen or side_of(roles.get("intent", "intent")) != "plain":
+        del roles["calls"]
 
 
 def _of_tests(sheet: Sheet, columns: Columns) -> ReadingPlan:
@@ -150,7 +169,7 @@ def _of_tests(sheet: Sheet, columns: Columns) -> ReadingPlan:
 def _of_predictions(sheet: Sheet, columns: Columns, tests: KnownTests) -> ReadingPlan:
     """Beside a column such as `predicted_intent`, the labels with plain names are the true ones."""
     names, chosen = sheet.cells.columns, columns.choices(sheet)
-    truth = [name for role, name in (tests.truth or {}).items() if role in LABEL_ROLES]
+    truth = [name for role, name in (tests.truth or {}).items() if role in (*LABEL_ROLES, "calls")]
     has_true_intents = bool(_intents(sheet, "true", "corrected"))
     has_predictions = any(side_of(name) == "predicted" for name in names)
     intents: list[Side] = (

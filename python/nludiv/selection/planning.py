@@ -54,7 +54,7 @@ def plan(patterns: pl.DataFrame, intents: pl.DataFrame, options: Options, kept: 
         sizes = groups.select("candidates", "kept").rows()
         added = [max(0, math.ceil(share * (free + old)) - old) for free, old in sizes]
     else:
-        added = _share_out(groups, options.size, kept)
+        added = _share_out(groups, options.size, kept, follows_plan=options.method != "risk")
     if not any(added) and kept.is_empty():
         raise InputError("every candidate is among the excluded utterances, so there is nothing to select")
     groups = groups.with_columns(added=pl.Series(added, dtype=pl.Int64))
@@ -63,8 +63,11 @@ def plan(patterns: pl.DataFrame, intents: pl.DataFrame, options: Options, kept: 
     ).drop("traffic")
 
 
-def _share_out(groups: pl.DataFrame, size: int, kept: pl.DataFrame) -> list[int]:
-    """One test for each intent, then for each other group, then the rest in proportion to the candidates."""
+def _share_out(groups: pl.DataFrame, size: int, kept: pl.DataFrame, follows_plan: bool) -> list[int]:
+    """One test for each intent, then for each other group, then the rest in proportion to the candidates.
+
+    A method that `follows_plan` takes these numbers for each group, and any other only their total.
+    """
     free, old = groups["candidates"].to_list(), groups["kept"].to_list()
     added, left = [0] * groups.height, size - kept.height
     if left < 0:
@@ -82,7 +85,7 @@ def _share_out(groups: pl.DataFrame, size: int, kept: pl.DataFrame) -> list[int]
         .unique("intent_key", keep="first", maintain_order=True)
         .sort("traffic", "domain", "intent", descending=[True, False, False])
     )
-    if firsts.height > left:
+    if firsts.height > left and follows_plan:
         names = [
             intent or domain or "(none)" for domain, intent in firsts[left:].select("domain", "intent").rows()
         ]

@@ -22,8 +22,8 @@ from nludiv.selection.results import Selection
 from nludiv.selection.select import finished
 from nludiv.tables.options import Reading
 from nludiv.testsets.refresh import Refresh
-from nludiv.utterances.candidates import Log, ids, keys_of
-from nludiv.utterances.schema import free_name
+from nludiv.utterances.candidates import Log, ids, keys_of, with_identity
+from nludiv.utterances.schema import LABELS, free_name
 from nludiv.utterances.situations import Situations
 
 NO_TRAFFIC = "no utterance that could be drawn has a count above 0, so there is no traffic to sample"
@@ -51,10 +51,10 @@ def sample(
         plan, refresh = pipeline.plan(pool, topics=False), pipeline.refresh
         picker, keys = plan.picker(pool), pool.candidates.keys()
         risks = cast(Risk, plan.method).stand_in.risks(pool.candidates)
-        if pool.turns:
-            every = Situations.of(pool.turns, pool.fetch, build(Masking, options).texts)
+        if pipeline.reader.requests:
+            every = Situations.of(pool.turns, pool.fetch, pipeline.reader.requests, build(Masking, options))
             rows = every.rows.filter(
-                ~pl.col("key").is_in(pl.Series(refresh.excluded).implode()),
+                ~with_identity(every.rows.select(LABELS))["key"].is_in(pl.Series(refresh.excluded).implode()),
                 ~pl.col("origin").is_in(pl.Series(refresh.taken).implode()),
             )
             units, counts = rows["origin"].to_numpy(), rows["count"].to_numpy()

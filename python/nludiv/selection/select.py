@@ -73,7 +73,7 @@ def finished(
 ) -> Selection:
     """The result of some picks from each group. Their `situations`, if given, become the tests."""
     picked = situations.rows if situations else pool.rows_of(np.concatenate(picks))
-    others = pipeline.reader.typed((situations or pool).others_of(picked["origin"]))
+    others = pipeline.reader.finished((situations or pool).others_of(picked["origin"]))
     finisher = pipeline.finisher(plan)
     new = finisher.new(picked, others.select(carried(others)))
     tests = stack([*finisher.kept(plan.kept, pipeline.refresh), new])

@@ -132,6 +132,9 @@ class SparkLog:
         low = self.candidates.where(sf.col("draw") <= highest).orderBy("draw")
         return collected(low.limit(count).select("key", *SCHEMA, "weight"))
 
+    def doubts(self) -> None:
+        """Spark takes tables of requests, which have no steps."""
+
     def divide(self, divider: Divider, pattern_keys: pl.Series) -> pl.DataFrame:
         assert isinstance(divider, TopicModel)
         divider = replace(

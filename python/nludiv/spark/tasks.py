@@ -43,9 +43,11 @@ class LogSchema:
         filled = pl.DataFrame({name: ["1"] for name in log.columns})
         bare, full = (reader.convert(sheet(table)).table for table in (log, filled))
         names = full.drop(*SCHEMA, WEIGHT, strict=False).columns
-        if _ROLES not in names:
-            names.insert(len({"id", "source_id"} & {*names}), _ROLES)
-        types = {_ROLES: pl.String(), WEIGHT: pl.Float32(), **log.schema, **bare.schema}
+        # Only the cells show whether these are there.
+        for name in (_ROLES, "calls"):
+            if name not in names:
+                names.insert(len({"id", "source_id"} & {*names}), name)
+        types = {_ROLES: pl.String(), "calls": pl.String(), WEIGHT: pl.Float32(), **log.schema, **bare.schema}
         return cls(
             pl.DataFrame(schema={name: types[name] for name in (*SCHEMA, WEIGHT, *names)}),
             {name: f"other{at}" for at, name in enumerate(names)},

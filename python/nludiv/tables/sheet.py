@@ -186,7 +186,8 @@ class Types:
         return table.with_columns(self._typed(table[name]) for name in names)
 
     def _typed(self, cells: pl.Series) -> pl.Series:
-        kind = self._kinds.get(cells.name, TEXT)
+        # A column with a name that nludiv uses has `source_` before it by now.
+        kind = self._kinds.get(cells.name, self._kinds.get(cells.name.removeprefix("source_"), TEXT))
         try:
             if cells.dtype != pl.String:
                 return cells

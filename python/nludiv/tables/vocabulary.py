@@ -55,7 +55,7 @@ ROLES: dict[Subject, dict[str, tuple[str, str]]] = {
         "count": ("frequency freq occurrences hits volume traffic", ""),
         "id": ("slurp_id answerid utterance_id test_id", ""),
         **dict.fromkeys(
-            ("source_id", "review", "guessed_intent", "guessed_domain", "guessed_slots"), ("", "")
+            ("source_id", "calls", "review", "guessed_intent", "guessed_domain", "guessed_slots"), ("", "")
         ),
     },
     "dialogues": {
@@ -102,6 +102,9 @@ WORD_ROLES = frozenset({"text", "annotated", "tokens", "user", "system", "messag
 NAME_ROLES = frozenset({"intent", "domain", "action"})
 """The roles that hold the name of a label."""
 LABEL_ROLES = NAME_ROLES | {"slots", "annotated"}
+
+CALL_COLUMNS = ("calls", "also_right", "guessed_calls", "predicted_calls", "request")
+"""The columns that hold JSON in a table that has `calls`. Inside nludiv they are text."""
 
 # A name such as `golden intent` or `predicted_node_score` is made of the words below.
 _PREDICTED = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "hat"}

@@ -16,7 +16,7 @@ from nludiv.tables.columns import Columns
 from nludiv.tables.options import Reading
 from nludiv.testsets import states
 from nludiv.testsets.reading import read_tests
-from nludiv.utterances.candidates import ids, keys_of, with_identity
+from nludiv.utterances.candidates import ID, ids, keys_of, with_identity
 from nludiv.utterances.reading import UtteranceReader
 from nludiv.utterances.schema import SCHEMA
 
@@ -61,14 +61,15 @@ class Refresh:
         kept = kept.with_columns(
             id=given, is_rejected=review == states.REJECTED, sure_domain=states.domains(table)
         )
-        once = _once(kept, review == states.TO_CHECK)
+        answers = table.select(pl.selectors.by_name("calls", "also_right", require_all=False))
+        once = _once(kept, review == states.TO_CHECK, answers)
         kept, table = kept.filter(once), table.filter(once)
         _check_agreement(kept, table)
         as_logged = with_identity(masking(kept.select(*SCHEMA)))
         if raw := (as_logged["text"] != kept["text"]).sum():
             runtime.notice("kept tests that hold personal data, and stay as they are", count=int(raw))
         kept = kept.with_columns(
-            as_logged["key"].fill_null(0), as_logged["pattern_key"], logged_text=as_logged["text"]
+            _keys(as_logged, table), as_logged["pattern_key"], logged_text=as_logged["text"]
         )
         others = table.drop("id", *SCHEMA, strict=False)
         others = pl.concat([others.filter(~kept["is_rejected"]), others.filter(kept["is_rejected"])])
@@ -109,13 +110,21 @@ class Refresh:
         return self.kept.with_columns(*keys, count=met["count_right"].fill_null(met["count"]))
 
 
-def _once(tests: pl.DataFrame, is_unchecked: pl.Series) -> pl.Series:
+def _keys(as_logged: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
+    """The keys that tests have in a log. A step's depends on its tools too, and only its id tells it."""
+    keys = as_logged["key"].fill_null(0)
+    if not {"id", "step", "calls"} <= {*table.columns}:
+        return keys
+    steps = (table["step"].is_not_null() & table["id"].str.contains(ID)).arg_true()
+    return keys.scatter(steps, pl.Series(keys_of(table["id"][steps]), dtype=pl.UInt64))
+
+
+def _once(tests: pl.DataFrame, is_unchecked: pl.Series, answers: pl.DataFrame) -> pl.Series:
     """Which rows to keep: a repeated test once, and its checked version over an unchecked one."""
     checked = tests["id"].filter(~is_unchecked)
     is_wanted = ~(is_unchecked & tests["id"].is_in(checked.implode()))
-    labels = tests.select("id", "text", "domain", "intent", "slots", "is_rejected").with_columns(
-        is_wanted=is_wanted
-    )
+    labels = tests.select("id", "text", "domain", "intent", "slots", "is_rejected")
+    labels = labels.with_columns(*answers, is_wanted=is_wanted)
     return is_wanted & labels.to_struct().is_first_distinct()
 
 
@@ -125,7 +134,7 @@ def _check_agreement(kept: pl.DataFrame, table: pl.DataFrame) -> None:
         text = kept.filter(id=id)["text"][0]
         raise InputError(f"the kept tests have two versions of {id} ({text!r}); keep only the right one")
     # After other turns, one text may well have other labels.
-    context = table.get_column("context", default=None)
+    context = table.get_column("request" if "calls" in table else "context", default=None)
     live = kept.with_columns(context=context).filter(~pl.col("is_rejected"))
     disputed = live.filter(pl.col("pattern_key").n_unique().over("key", "context") > 1).unique(
         "key", maintain_order=True

@@ -8,7 +8,7 @@ import polars as pl
 from nludiv.formats import excel
 from nludiv.testsets import states
 
-_TO_EDIT = ("text", "intent", "review", "annotated", "slots", "domain")
+_TO_EDIT = ("text", "calls", "intent", "review", "annotated", "slots", "domain")
 _TO_READ = ("suggested_intent", "next_try", "reply", "dialogue", "context")
 
 
@@ -21,7 +21,10 @@ def write(tests: pl.DataFrame, file: BinaryIO, intents: Iterable[str | None] = (
     ]
     order = [
         *first,
-        *sorted((name for name in tests.columns if name not in first), key=states.GUESSES.__contains__),
+        *sorted(
+            (name for name in tests.columns if name not in first),
+            key=(*states.GUESSES, "guessed_calls").__contains__,
+        ),
     ]
     labels = tests.select(
         pl.selectors.by_name("intent", "suggested_intent", require_all=False).cast(pl.String)

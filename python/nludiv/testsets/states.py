@@ -10,6 +10,7 @@ import polars as pl
 
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Part
+from nludiv.formats.labels import calls_in
 from nludiv.tables import cells
 from nludiv.testsets.labels import respelled
 from nludiv.utterances.schema import free_name
@@ -67,6 +68,7 @@ def of(tests: pl.DataFrame, place: Callable[[int], Part] = lambda row: f"row {ro
             f" {REJECTED} or {TO_CHECK}, or rename the column if it holds something else",
         )
     is_changed = _is_changed(tests, "intent") | _is_changed(tests, "domain") | _slots_changed(tests)
+    is_changed |= calls_changed(tests)
     return meanings.set(is_changed & meanings.is_in([TO_CHECK, OK]), CORRECTED).replace(UNSURE, TO_CHECK)
 
 
@@ -95,13 +97,27 @@ def _slots_changed(tests: pl.DataFrame) -> pl.Series:
     return (now != guess).fill_null(False)
 
 
+def calls_changed(tests: pl.DataFrame) -> pl.Series:
+    """Whether each test's calls are no longer the guessed ones. To free an argument corrects nothing."""
+    if not {"calls", "guessed_calls"} <= {*tests.columns}:
+        return _has(tests)
+    now, guess = (calls_in(tests[name])["bare_calls"] for name in ("calls", "guessed_calls"))
+    return now.ne_missing(guess) & now.is_not_null() & _has(tests, *GUESSES)
+
+
+def is_relabelled(tests: pl.DataFrame) -> pl.Series:
+    """Whether a person changed a test's intent or slots, and left its calls as they were guessed."""
+    return (_is_changed(tests, "intent") | _slots_changed(tests)) & ~calls_changed(tests)
+
+
 def as_picked(tests: pl.DataFrame, checked: bool) -> pl.DataFrame:
     """New tests with their state. Unless people `checked` the log's labels, those are kept as guesses too."""
     taken = {name for name in tests.columns if name.strip().lower().replace(" ", "_") in COLUMNS}
     tests = tests.rename({name: free_name(name, tests.columns) for name in taken})
     if checked:
         return tests.with_columns(review=pl.lit(OK))
-    return with_guesses(tests.with_columns(review=pl.lit(TO_CHECK)), pl.lit(True))
+    tests = with_guesses(tests.with_columns(review=pl.lit(TO_CHECK)), pl.lit(True))
+    return tests.with_columns(guessed_calls="calls") if "calls" in tests else tests
 
 
 def with_guesses(tests: pl.DataFrame, is_guess: pl.Expr | pl.Series) -> pl.DataFrame:

@@ -60,6 +60,10 @@ def _write_within(
             f"{limits.title} has no place for a sample's {', '.join(design.COLUMNS)}, without which its error"
             " rates would be wrong; write a table format"
         )
+    if "calls" in tests and tests["calls"].count():
+        raise InputError(
+            f"{limits.title} has no place for tool calls and their requests; write JSON Lines (.jsonl)"
+        )
     if not limits.has_review:
         tests = _checked(tests, limits)
     rows, content = tests.to_dicts(), _rendered(write, tests)

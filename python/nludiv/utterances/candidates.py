@@ -10,19 +10,23 @@ from numpy.typing import NDArray
 
 from nludiv import _core
 from nludiv.base import runtime
+from nludiv.dialogues.steps import STEP, TOOLS, Steps
 from nludiv.formats.sources import Source
 from nludiv.masking import Masking
 from nludiv.utterances.others import ORIGIN, FetchOthers, others_of
 from nludiv.utterances.reading import UtteranceReader, empty_error
-from nludiv.utterances.schema import SCHEMA, WEIGHT
+from nludiv.utterances.schema import LABELS, SCHEMA, WEIGHT, of_texts
 
 PATTERN = ["domain", "intent", "frame"]
+ID = "^t[0-9a-f]{16}$"
 NO_WORDS = "rows left out because their text is empty or has no words"
+
+_TOOLS = pl.selectors.by_name(TOOLS, require_all=False)
 
 
 def with_identity(table: pl.DataFrame) -> pl.DataFrame:
     """A table of utterances with `frame`, and the hashes `key`, `pattern_key` and `intent_key`."""
-    found = _core.identify(table.select("text", "domain", "intent", "slots"), runtime.job())
+    found = _core.identify(table.select(*LABELS, _TOOLS), runtime.job())
     return table.with_columns(found.get_columns())
 
 
@@ -34,7 +38,7 @@ def ids(keys: pl.Series) -> pl.Series:
 
 def keys_of(written: pl.Series) -> list[int]:
     """The keys of those ids that nludiv gave."""
-    return [int(id[1:], 16) for id in written.filter(written.str.contains("^t[0-9a-f]{16}$"))]
+    return [int(id[1:], 16) for id in written.filter(written.str.contains(ID))]
 
 
 def equal_share(sizes: pl.Series, total: int) -> int:
@@ -75,6 +79,9 @@ class Log(Protocol):
     def sample_intents(self, total: int) -> pl.DataFrame:
         """About `total` of those that can be picked: an `equal_share` of each intent, by lowest key."""
 
+    def doubts(self) -> pl.DataFrame | None:
+        """In a log of steps, each candidate's `key` and its `Steps.doubts`, in the candidates' order."""
+
     def divide(self, divider: Divider, pattern_keys: pl.Series) -> pl.DataFrame:
         """In a log with no intents, give the candidates outside some patterns their topic as `intent_key`.
 
@@ -97,6 +104,8 @@ class Pool:
     """After `divide`, each candidate's topic, or 0."""
     turns: list[pl.DataFrame] = field(default_factory=list)
     """With `keep_turns`, the unmerged rows of a log of dialogues."""
+    steps: Steps | None = None
+    """Set if the rows are the steps of a log of tool calls. Several candidates may then have one text."""
 
     @classmethod
     def of(cls, batches: Iterable[pl.DataFrame], keep_others: bool = True) -> "Pool":
@@ -105,7 +114,7 @@ class Pool:
         with runtime.stage("Reading") as job:
             for batch in batches:
                 weight = {"weight": WEIGHT} if WEIGHT in batch.columns else {}
-                origins = log.add(batch.select(*SCHEMA, **weight), job)["origin"]
+                origins = log.add(batch.select(*SCHEMA, _TOOLS, **weight), job)["origin"]
                 rows, empty = rows + batch.height, empty + origins.null_count()
                 own = batch.drop(*SCHEMA, *weight.values())
                 if keep_others and own.width:
@@ -128,12 +137,13 @@ class Pool:
 
         def prepared(batch: pl.DataFrame) -> pl.DataFrame:
             batch = masking(batch)
-            if keep_turns and reader.is_of_dialogues:
+            if keep_turns and reader.requests:
                 turns.append(batch)
             return batch
 
         pool = cls.of(runtime.ahead(map(prepared, batches)), keep_others)
         pool.fetch, pool.turns = reader.fetch, turns
+        pool.steps = reader.requests.dialogues.steps if reader.requests else None
         if not len(pool.candidates):
             raise empty_error(source)
         if pool.empty_rows:
@@ -146,6 +156,14 @@ class Pool:
 
     def withhold(self, excluded: NDArray[np.uint64], kept: NDArray[np.uint64]) -> None:
         """Keep the candidates with these keys out of every group. Their rows still count as traffic."""
+        if self.steps and (len(excluded) or len(kept)):
+            # The key of a text alone, as in a training set, stands for all the candidates that have it.
+            texts = self.candidates.texts(np.arange(len(self.candidates), dtype=np.uint32), runtime.job())
+            of_texts_alone = with_identity(of_texts(texts["text"]))["key"].to_numpy()
+            excluded, kept = (
+                np.append(keys, self.candidates.keys()[np.isin(of_texts_alone, keys)])
+                for keys in (excluded, kept)
+            )
         if len(excluded):
             self.excluded = self.candidates.exclude(excluded, runtime.job())
         if len(kept):
@@ -170,6 +188,12 @@ class Pool:
         members = self.members([*self.intents()["intent_key"], *filter(None, topics)])
         each = equal_share(pl.Series(map(len, members)), total)
         return self.rows_of(np.concatenate([numbers[:each] for numbers in members]))
+
+    def doubts(self) -> pl.DataFrame | None:
+        if not self.steps:
+            return None
+        rows = self.candidates.rows(np.arange(len(self.candidates), dtype=np.uint32), runtime.job())
+        return self.steps.doubts(self.others_of(rows["origin"])[STEP]).with_columns(rows["key"])
 
     def divide(self, divider: Divider, pattern_keys: pl.Series) -> pl.DataFrame:
         tail = self.members([*pattern_keys, self.intents()["intent_key"].item()])[-1]

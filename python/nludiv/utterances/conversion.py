@@ -7,7 +7,7 @@ import polars as pl
 
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, Part
-from nludiv.formats.labels import labels_in
+from nludiv.formats.labels import calls_in, labels_in, requests_in
 from nludiv.roles.plan import ReadingPlan
 from nludiv.tables import cells
 from nludiv.tables.sheet import NESTED, TEXT, Cause, Sheet
@@ -25,7 +25,7 @@ class Converted:
     option: str
     """The argument that names this source's columns, for messages."""
     table: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """The columns of `SCHEMA`, `id` and `source_id` if the sheet has them, and the user's own."""
+    """The columns of `SCHEMA`, `id`, `source_id` and `calls` if the sheet has them, and the user's own."""
     causes: dict[int, str] = field(default_factory=dict)
     """Why each bad row is bad."""
     notes: list[tuple[pl.Series, tuple[Part, ...]]] = field(default_factory=list)
@@ -48,6 +48,9 @@ def convert(sheet: Sheet, plan: ReadingPlan, option: str, with_confidence: bool 
     """Read a sheet by its plan. `with_confidence` adds the column `CONFIDENCE`, if the sheet has any."""
     done, roles = Converted(sheet, plan, option), plan.roles
     names = {role: _names(done, role) for role in sorted(roles.keys() & NAME_ROLES)}
+    more = _calls(done)
+    if "intent" not in names and "calls" in roles:
+        names["intent"] = done.answers["name"]
     parsed = _parsed(done, is_labelled=any(column.count() for column in names.values()))
     intent = names.get("intent", parsed["intent"])
     if "action" in names:
@@ -56,7 +59,7 @@ def convert(sheet: Sheet, plan: ReadingPlan, option: str, with_confidence: bool 
     if "count" in roles:
         count, causes = cells.counts(done.given("count"), not sheet.kinds.get(roles["count"], TEXT) & TEXT)
         done.causes |= causes
-    more = {role: cells.trimmed(done.given(role)) for role in ("id", "source_id") if role in roles}
+    more = {role: cells.trimmed(done.given(role)) for role in ("id", "source_id") if role in roles} | more
     if parsed["roles"].count():
         more["slot_roles"] = parsed["roles"]
     if "weight" in roles:
@@ -86,6 +89,26 @@ def _names(done: Converted, role: str) -> pl.Series:
         for row in found["fault"].is_not_null().arg_true():
             done.causes[row] = Cause(f"{column.name!r} {found['fault'][row]}", *advice)
     return found["name"]
+
+
+def _calls(done: Converted) -> dict[str, pl.Series]:
+    """The column `calls`, if the sheet has tool calls: under that name, or in the place of its intents."""
+    sheet, roles = done.sheet, done.plan.roles
+    if "calls" in roles:
+        calls, found = cells.as_json(cells.trimmed(done.given("calls"))), calls_in(done.given("calls"))
+        faults = {roles["calls"]: found["fault"]}
+        done.answers = done.answers if "intent" in roles else found
+    elif "calls" in done.answers and done.answers["calls"].count():
+        calls, faults = done.answers["calls"], {}
+    else:
+        return {}
+    if "also_right" in sheet.cells:
+        faults["also_right"] = calls_in(sheet.cells["also_right"])["fault"]
+    if "request" in sheet.cells:
+        faults["request"] = requests_in(sheet.cells["request"])["fault"]
+    for name, column in faults.items():
+        done.causes |= {row: f"{name!r} {column[row]}" for row in column.is_not_null().arg_true()}
+    return {"calls": calls}
 
 
 def _parsed(done: Converted, is_labelled: bool) -> pl.DataFrame:

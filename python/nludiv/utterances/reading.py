@@ -13,6 +13,7 @@ from nludiv.base.errors import InputError
 from nludiv.base.messages import Notice, Place, spell
 from nludiv.dialogues import requests
 from nludiv.dialogues.reading import DialogueReader
+from nludiv.dialogues.steps import Steps
 from nludiv.formats import platforms
 from nludiv.formats.sources import Source, paths, sheets
 from nludiv.roles.plan import KnownTests, ReadingPlan
@@ -22,6 +23,7 @@ from nludiv.tables.columns import Columns, Purpose
 from nludiv.tables.options import Reading, check_names
 from nludiv.tables.sheet import POLARS_ERRORS, BadRows, Sheet, Types
 from nludiv.tables.summary import ReadSummary
+from nludiv.tables.vocabulary import CALL_COLUMNS
 from nludiv.utterances.conversion import Converted, convert
 from nludiv.utterances.schema import CONFIDENCE, OWN, SCHEMA, WEIGHT, carried_columns, stack
 
@@ -51,8 +53,8 @@ class UtteranceReader:
         self.bad = BadRows(reading.get("skip_bad", False))
         self.types = Types()
         self.summary = ReadSummary()
-        self.is_of_dialogues = False
-        """Whether the batches are the requests in a log of dialogues."""
+        self.requests: requests.Requests | None = None
+        """The log of dialogues that the batches are the requests of, if they are."""
         self._plans: dict[tuple[str, ...], ReadingPlan] = {}
         self._spare = batching.Spare()
         self._notes: dict[str, Notice] = {}
@@ -65,7 +67,7 @@ class UtteranceReader:
         """The plan for a sheet. The first rows of a file decide it for all the rest."""
         key = (str(sheet.where(0)), *sheet.cells.columns)
         if key not in self._plans:
-            columns = requests.columns_for(self.columns) if self.is_of_dialogues else self.columns
+            columns = requests.columns_for(self.columns) if self.requests else self.columns
             self._plans[key] = resolve(sheet, columns, self._tests)
         return self._plans[key]
 
@@ -95,10 +97,12 @@ class UtteranceReader:
     ) -> Iterator[pl.DataFrame]:
         """The good rows of each sheet. `finish` makes the table of a sheet, with all its rows.
 
-        With `defer`, a wide source has the column `HANDLE` in place of the user's own. See `fetch`.
+        With `defer`, a wide source has the column `HANDLE` in place of the user's own. See `fetch`. The
+        requests of dialogues then lack what came before them, until they are `finished`.
         """
         found, named = self._sheets(source, defer), set()
         is_log = self.columns.purpose == "log"
+        is_whole = not defer and self.columns.purpose not in ("predictions", "exclusions")
         for run in runtime.ahead(batching.alike(found) if is_log else ([sheet] for sheet in found)):
             named |= {sheet.name for sheet in run if sheet.origin and sheet.origin.is_named}
             if len(run) > 1 and (batch := self._together(run, defer)) is not None:
@@ -107,7 +111,8 @@ class UtteranceReader:
             for sheet in run:
                 if sheet.cells.width:
                     done = self._converted(sheet, defer)
-                    yield self._good_rows(done, finish(done))
+                    batch = self._good_rows(done, finish(done))
+                    yield self.requests.completed(batch) if self.requests and is_whole else batch
                 else:
                     self.summary.add(sheet, {})
                     self.bad.add(sheet, sheet.faults)
@@ -121,7 +126,15 @@ class UtteranceReader:
 
     def typed(self, table: pl.DataFrame) -> pl.DataFrame:
         """A table with the types that JSON gave the user's own columns."""
-        return self.types.restore(table, [name for name in table.columns if name not in OWN])
+        table = table.drop(() if self.columns.purpose == "predictions" else requests.HANDLES, strict=False)
+        as_text = (*OWN, *(CALL_COLUMNS if "calls" in table else ()))
+        return self.types.restore(table, [name for name in table.columns if name not in as_text])
+
+    def finished(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Some rows of deferred batches, with all their columns as the user gets them."""
+        return self.typed(
+            self.requests.completed(table) if self.requests and requests.TURN in table else table
+        )
 
     def fetch(self, handles: pl.Series) -> Iterator[pl.DataFrame]:
         """The user's own columns for some rows of deferred batches, beside each row's `HANDLE`."""
@@ -138,26 +151,31 @@ class UtteranceReader:
         name, reading = first[0].name, self.reading
         if not self.columns.takes_encoding(files.suffix(Path(name))):
             reading = reading | Reading(encoding=None)
-        reader = DialogueReader(reading, replace(self.columns, purpose="turns"))
-        reader.bad, self.is_of_dialogues = self.bad, True
+        are_answers = self.columns.purpose == "predictions"
+        steps = Steps(self._tests is not None and "calls" in self._tests.columns, with_history=are_answers)
+        steps_wanted = self.columns.purpose != "exclusions"
+        reader = DialogueReader(
+            reading, replace(self.columns, purpose="turns"), steps if steps_wanted else None
+        )
+        reader.bad = self.bad
         # The file is read again as dialogues are, but a stream can be read only once.
         log = reader.of_sheets(chain(first, found)) if files.STDIN in paths(source) else reader.read(source)
-        columns = requests.columns_for(self.columns)
-        yield from platforms.each_unnested(requests.sheets(log, name, columns, defer), columns)
+        self.requests, columns = requests.Requests(log), requests.columns_for(self.columns)
+        yield from platforms.each_unnested(self.requests.sheets(name, columns), columns)
 
     def _converted(self, sheet: Sheet, defer: bool) -> Converted:
         self.types.note(sheet)
         plan = self.plan(sheet)
         # These are read as numbers, and also stay among the user's own.
         weighed = {plan.roles.get("weight"), plan.roles.get("confidence")}
-        used = {*plan.roles.values(), *plan.text_from.values(), "slot_roles"}
+        used = {*plan.roles.values(), *plan.text_from.values(), "slot_roles", *requests.HANDLES}
         spare = [name for name in sheet.cells.columns if name not in used or name in weighed]
         if not (defer and (sheet.fetch or len(spare) > batching.WIDE)):
             return self.convert(sheet)
         handles = self._spare.put(sheet, spare)
         hollow = sheet.cells.with_columns(pl.lit(None).alias(name) for name in spare if name not in weighed)
         done = self.convert(replace(sheet, cells=hollow))
-        ours = pl.selectors.by_name(*OWN, "slot_roles", WEIGHT, require_all=False)
+        ours = pl.selectors.by_name(*OWN, "slot_roles", WEIGHT, *requests.HANDLES, require_all=False)
         return replace(done, sheet=sheet, table=done.table.select(ours, handles))
 
     def _together(self, run: list[Sheet], defer: bool) -> pl.DataFrame | None:
@@ -185,7 +203,7 @@ class UtteranceReader:
         if not self._totals or self._totals[0] != sheet.where():
             self._totals = sheet.where(), totals.Totals()
         # A test or a prediction may well lack its intent.
-        is_log = self.columns.purpose == "log" and not (done.plan.has_stored_labels or self.is_of_dialogues)
+        is_log = self.columns.purpose == "log" and not (done.plan.has_stored_labels or self.requests)
         for row in (
             summed := self._totals[1].rows(table, (is_log and sheet.is_first, is_log and sheet.is_last))
         ):

@@ -12,7 +12,7 @@ SCHEMA = pl.Schema(
     {"text": pl.String(), "domain": pl.String(), "intent": pl.String(), "slots": SLOTS, "count": pl.Int64()}
 )
 
-OWN = (*SCHEMA, "id", "source_id")
+OWN = (*SCHEMA, "id", "source_id", "calls")
 """The columns of a table of utterances that are not the user's."""
 LABELS = ["text", "domain", "intent", "slots"]
 """The columns that say what an utterance is."""

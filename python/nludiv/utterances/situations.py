@@ -4,18 +4,16 @@ Candidates merge on text alone. But "yes" means something else after each questi
 another tool each time, so one such request cannot stand for the traffic of all.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
-from nludiv.tables import cells
-from nludiv.tables.batching import HANDLE
+from nludiv.dialogues.requests import TURN, Requests
+from nludiv.dialogues.steps import STEP, TOOLS
+from nludiv.masking import Masking
 from nludiv.utterances.candidates import with_identity
 from nludiv.utterances.others import ORIGIN, FetchOthers, others_of
 from nludiv.utterances.schema import SCHEMA, WEIGHT, stack
-
-Mask = Callable[[pl.Series], pl.Series]
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,12 @@ class Situations:
     _fetch: FetchOthers | None
 
     @classmethod
-    def of(cls, batches: list[pl.DataFrame], fetch: FetchOthers | None, mask: Mask) -> "Situations":
-        """From masked tables of utterances. `mask` keeps identifiers in earlier turns out of the hashes."""
-        batches = [batch.with_columns(_hashes(batch, fetch, mask).alias(ORIGIN)) for batch in batches]
-        ours = pl.selectors.by_name(*SCHEMA, WEIGHT, require_all=False)
+    def of(
+        cls, batches: list[pl.DataFrame], fetch: FetchOthers | None, requests: Requests, masking: Masking
+    ) -> "Situations":
+        """From masked tables of utterances. `masking` keeps earlier turns' identifiers out of the hashes."""
+        batches = [batch.with_columns(_hashes(batch, requests, masking).alias(ORIGIN)) for batch in batches]
+        ours = pl.selectors.by_name(*SCHEMA, WEIGHT, TOOLS, require_all=False)
         every = stack([batch.select(ours, origin=ORIGIN) for batch in batches])
         weight = pl.col(WEIGHT).max().over("origin") if WEIGHT in every else pl.lit(None, pl.Float32)
         rows = every.with_columns(pl.col("count").sum().over("origin"), weight=weight)
@@ -47,13 +47,16 @@ class Situations:
         return others_of(origins, self._others, self._fetch)
 
 
-def _hashes(batch: pl.DataFrame, fetch: FetchOthers | None, mask: Mask) -> pl.Series:
-    others = batch
-    if fetch and HANDLE in batch and batch.height:
-        wanted = pl.selectors.by_name(HANDLE, "context", require_all=False)
-        fetched = stack([part.select(wanted) for part in fetch(batch[HANDLE])])
-        others = batch.select(HANDLE).join(fetched, HANDLE, "left", maintain_order="left")
-    before = [mask(cells.as_text(others["context"]))] if "context" in others else []
+def _hashes(batch: pl.DataFrame, requests: Requests, masking: Masking) -> pl.Series:
+    steps = requests.dialogues.steps
+    if steps:
+        before = [
+            steps.fingerprints(batch[STEP], masking.mask).cast(pl.String),
+            masking.texts(batch["calls"]),
+        ]
+    else:
+        whole = requests.completed(batch) if TURN in batch else batch
+        before = [masking.texts(whole["context"])] if "context" in whole else []
     slot = pl.element().struct.field("name") + " " + pl.element().struct.field("value")
     parts = ["text", "domain", "intent", pl.col("slots").list.eval(slot).list.join(" "), *before]
     spelled = batch.select(

@@ -50,6 +50,11 @@ impl Table {
         self.0.num_rows()
     }
 
+    /// The names of the columns.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.schema_ref().fields().iter().map(|field| field.name().as_str())
+    }
+
     /// The column `name`, if there is one.
     pub fn column(&self, name: &str) -> Option<&ArrayRef> {
         self.0.column_by_name(name)

@@ -29,7 +29,7 @@ mod _core {
     #[pymodule_export]
     use crate::engagement::engagement;
     #[pymodule_export]
-    use crate::evaluation::slot_errors;
+    use crate::evaluation::{call_errors, slot_errors};
     #[pymodule_export]
     use crate::fasttext::{Embedding, FastText, Words};
     #[pymodule_export]

@@ -63,7 +63,14 @@ pub fn mask_texts(py: Python<'_>, table: Table, labels: bool, job: Job) -> PyRes
                     continue;
                 }
                 let text = cell(texts, row);
-                if let Some(masked) = text.and_then(|text| masker.text(text, &mut [])) {
+                let mask = |text: &str| {
+                    if text.starts_with("{\"") || text.starts_with("[{") {
+                        masker.json(text)
+                    } else {
+                        masker.text(text, &mut [])
+                    }
+                };
+                if let Some(masked) = text.and_then(mask) {
                     let bit = |kind: usize| u16::from(masker.counts[kind] > counted[kind]) << kind;
                     kinds.push((row, (0..KINDS.len()).map(bit).sum::<u16>()));
                     patch.push((row, masked));

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use arrow_array::builder::{ArrayBuilder, Int32Builder, StringViewBuilder, UInt64Builder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
-use arrow_array::{Array, ArrayRef, Int32Array, LargeListArray, StringViewArray, StructArray, UInt8Array};
+use arrow_array::{
+    Array, ArrayRef, Int32Array, LargeListArray, StringViewArray, StructArray, UInt8Array, UInt64Array,
+};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::Field;
 use nludiv_core::annotation::{Annotated, Cause, Cells, MOST_SLOTS, Slot, Syntax, form};
@@ -84,21 +86,24 @@ impl SlotBuilder {
     }
 }
 
-/// The columns `text`, `domain`, `intent` and `slots` of a table of utterances.
+/// The columns `text`, `domain`, `intent` and `slots` of a table of utterances, and any `__tools__`.
 pub struct Utterances<'a> {
     texts: [&'a StringViewArray; 3],
     slots: SlotColumn<'a>,
+    tools: Option<&'a UInt64Array>,
 }
 
 impl<'a> Utterances<'a> {
     pub fn new(table: &'a Table) -> Result<Self> {
         let texts = [table.strings("text")?, table.strings("domain")?, table.strings("intent")?];
-        Ok(Self { texts, slots: SlotColumn::new(table).ok_or_else(|| missing("slots"))? })
+        let slots = SlotColumn::new(table).ok_or_else(|| missing("slots"))?;
+        Ok(Self { texts, slots, tools: table.numbers("__tools__").ok() })
     }
 
     /// Replaces `out` with a row.
     pub fn read(&self, row: usize, out: &mut Utterance<'a>) -> Result<()> {
         [out.text, out.domain, out.intent] = self.texts.map(|column| cell(column, row).unwrap_or(""));
+        out.tools = self.tools.filter(|tools| tools.is_valid(row)).map_or(0, |tools| tools.value(row));
         self.slots.read(row, out.text, &mut out.slots).map_err(Error::Input)
     }
 }

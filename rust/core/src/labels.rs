@@ -15,6 +15,10 @@ pub struct Label {
     pub confidence: Option<String>,
     /// The entities of a response or the arguments of calls, as JSON.
     pub slots: Option<String>,
+    /// The calls as JSON, if the cell has calls or an LLM's reply.
+    pub calls: Option<String>,
+    /// The same without the marks of free arguments.
+    pub bare_calls: Option<String>,
 }
 
 const NAME: [&str; 7] =
@@ -53,7 +57,7 @@ pub fn read(cell: &str, holds_calls: bool) -> Result<Label, String> {
     let first = items(&value).first().unwrap_or(&value);
     let is_object = matches!(first, Json::Object(_));
     if holds_calls
-        && (is_object || items(&value).is_empty())
+        && (is_object || matches!(first, Json::Array(_)))
         && get(first, &["role", "content", "choices", "tool_calls"]).is_none()
     {
         return Call::all_in(&value).map(|calls| of_calls(&calls));
@@ -75,7 +79,9 @@ fn of_calls(calls: &[Call]) -> Label {
         json::object([("name".into(), Json::Str(name.into())), ("value".into(), Json::Str(value.into()))])
     };
     let slots = Json::Array(arguments.into_iter().map(slot).collect::<Vec<_>>().into());
-    Label { slots: Some(json::spelled(&slots)), ..named(Some(name)) }
+    let bare: Vec<_> = calls.iter().map(|call| Call { free: Vec::new(), ..call.clone() }).collect();
+    let [calls, bare_calls] = [calls, &bare].map(|calls| Some(calls::spelled(calls).unwrap_or("[]".into())));
+    Label { slots: Some(json::spelled(&slots)), calls, bare_calls, ..named(Some(name)) }
 }
 
 fn of_value(value: &Json) -> Result<Label, String> {
@@ -102,10 +108,10 @@ fn of_value(value: &Json) -> Result<Label, String> {
             let best = json::list(value, &["intents"]).first().unwrap_or(value);
             let scores = ["confidence", "confidenceScore", "score"];
             Ok(Label {
-                name: inner.name,
                 full_name: text(value, &["full_retrieval_intent_name"]).or(inner.full_name),
                 confidence: text(value, &scores).or_else(|| text(best, &scores)).or(inner.confidence),
                 slots: text(value, &["entities", "slots"]).or(inner.slots),
+                ..inner
             })
         }
         scalar => Ok(named(Some(json::cell(scalar).trim().to_owned()))),

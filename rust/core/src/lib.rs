@@ -4,6 +4,7 @@
 //! the instruction set.
 
 pub mod annotation;
+pub mod calls;
 pub mod candidates;
 mod control;
 pub mod dialogues;

@@ -16,6 +16,11 @@ from nludiv.formats.format import Format
 from nludiv.tables.sheet import Sheet
 from nludiv.utterances.schema import SCHEMA
 
+
+class Json(str):
+    """Text that is JSON. A file in JSON takes it as it is, and any other as text."""
+
+
 Cells = Mapping[str, str | list[dict[str, Any]] | None]
 """New values by column: text, a list of slots, or None for an empty cell. A new name adds a column."""
 Span = tuple[int, int]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from nludiv.base.errors import InputError
 from nludiv.formats.file import File
-from nludiv.review.editors.editor import Cells, Span, TextEditor, line_starts, lines_of
+from nludiv.review.editors.editor import Cells, Json, Span, TextEditor, line_starts, lines_of
 from nludiv.tables.sheet import Sheet
 
 _BETWEEN = re.compile(r"[\s,:\ufeff]*")
@@ -31,7 +31,8 @@ class _Objects(TextEditor):
 
     def _changed(self, text: str, cells: Cells) -> str:
         for name, value in cells.items():
-            spans, spelled = list(_children(text, _skip(text, 0))), json.dumps(value, ensure_ascii=False)
+            spans = list(_children(text, _skip(text, 0)))
+            spelled = value if isinstance(value, Json) else json.dumps(value, ensure_ascii=False)
             values = {
                 json.loads(text[a:b]): span for (a, b), span in zip(spans[::2], spans[1::2], strict=True)
             }

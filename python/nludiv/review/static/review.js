@@ -1,11 +1,13 @@
 // The page: it asks the server for an item, shows it, and sends back what the reviewer decides.
 
+import { Calls } from "./calls.js";
 import { $, make } from "./dom.js";
+import { Editor } from "./editor.js";
 import { Test } from "./test.js";
 import { Turn } from "./turn.js";
 
 let view = null; // the server's last answer
-let item = null; // the Test or Turn that is shown
+let item = null; // the Test, Calls or Turn that is shown
 let isBusy = false;
 let isStopped = false;
 let waitingKeys = []; // keys that were pressed while a decision was being saved
@@ -65,7 +67,9 @@ function draw() {
   $("end").hidden = Boolean(view.item);
   $("reject").disabled = !view.item;
   $("accept").disabled = true;
-  item = view.item && new (noun === "test" ? Test : Turn)(view, (decision) => ask("decide", decision));
+  for (const id of ["calls", "answers"]) $(id).replaceChildren();
+  const Kind = noun === "turn" ? Turn : view.item?.calls ? Calls : Test;
+  item = view.item && new Kind(view, (decision) => ask("decide", decision));
   if (!item) {
     const left = total - done;
     const [title, text] = left
@@ -86,7 +90,7 @@ function draw() {
 
 const actions = {
   accept: () => item?.accept(),
-  reject: () => item instanceof Test && ask("decide", { reject: true }),
+  reject: () => item instanceof Editor && ask("decide", { reject: true }),
   skip: () => ask("move", { to: "unchecked" }),
   back: () => ask("move", { to: "previous" }),
   forward: () => ask("move", { to: "next" }),
@@ -113,7 +117,7 @@ function press(event) {
 }
 
 function replay(event) {
-  if (press(event) || event.key.length > 1 || !(item instanceof Test)) return;
+  if (press(event) || event.key.length > 1 || !(item instanceof Editor)) return;
   $("search").value += event.key;
   item.search();
 }
@@ -123,8 +127,10 @@ document.addEventListener("keydown", (event) => {
   const isBrowsers = ((event.ctrlKey || event.metaKey) && !isUndo(event)) || key === "Tab" || /^F\d/.test(key);
   if (isBrowsers || event.isComposing || document.querySelector("dialog[open]")) return;
   if (target.matches("button") && (key === "Enter" || key === " ")) return;
-  if (target.matches(".slot input")) {
-    if (key === "Enter" || key === "Escape") $("search").focus();
+  if (target.matches(".slot input, .argument textarea")) {
+    if (key !== "Enter" && key !== "Escape") return;
+    event.preventDefault();
+    $("search").focus();
     return;
   }
   if (isBusy && !event.repeat) waitingKeys.push(event);
@@ -139,6 +145,12 @@ for (const [id, action] of Object.entries(actions)) {
     action();
   });
 }
+$("request").onkeydown = (event) => {
+  if (event.key !== "/") return;
+  event.preventDefault();
+  event.stopPropagation();
+  $("request").close();
+};
 $("keys").onclick = () => $("keys").close();
 if (navigator.userAgent.includes("Mac")) {
   const macKeys = { reject: "-", back: "fn ↑", undo: "⌘ Z" };

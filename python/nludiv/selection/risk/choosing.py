@@ -1,4 +1,4 @@
-"""From the riskiest candidates to good tests: every intent, many kinds of failure, no repeats and no junk.
+"""From the riskiest candidates to good tests: many intents, many kinds of failure, no repeats and no junk.
 
 Only a shortlist is looked at, so on Spark this runs on the driver, and gives the same tests.
 """
@@ -47,7 +47,7 @@ def merit(verdicts: pl.DataFrame) -> pl.Series:
 def choose(quotas: Sequence[Quota], shortlist: Shortlist, is_shared: bool) -> pl.DataFrame:
     """The picked rows of the shortlist, by group and then by merit.
 
-    With `is_shared`, only the total and the intents that get a test follow the plan.
+    With `is_shared`, only the total follows the plan.
     """
     total, depth = sum(quota.added for quota in quotas), 1
     while True:
@@ -90,8 +90,12 @@ class _Choice:
         self.makeshifts = 0
 
     def share(self) -> set[int]:
-        """One test for each intent that has none, and the rest from the whole log."""
-        needs = self._cover()
+        """One test for each intent that has none, up to half of all, and the rest from the whole log."""
+        intents = self._intents[self._groups]
+        riskiest_first = intents[np.sort(np.unique(intents, return_index=True)[1])]
+        untested = riskiest_first[~np.isin(riskiest_first, self._intents[self._has_kept])]
+        wanted = np.bincount(untested[: self._added.sum() // 2], minlength=self._intents.max() + 1)
+        needs = self._take(self._intents, wanted, with_junk=True)
         rest = self._added.sum() - self.is_picked.sum()
         return needs | self._take(np.zeros_like(self._intents), np.array([rest]), with_junk=True)
 

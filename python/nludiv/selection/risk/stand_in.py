@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 from nludiv import _core
 from nludiv.base import runtime
 from nludiv.selection.picking import Numbers
+from nludiv.selection.risk import calls
 from nludiv.utterances.candidates import Log
 
 MOST_ROWS = 50_000
 """No more of a log than this is learnt from."""
+FEWEST_ROWS = 5
+"""An intent with fewer candidates is too rare to be learnt, so no other one is suggested in its place."""
 
 _COLUMNS = ["key", "intent_key", "text", "domain", "intent", "slots", "weight"]
 
@@ -30,17 +33,22 @@ class StandIn:
     It is pickled as its sample, and learns the same again where it is next used.
     """
 
-    def __init__(self, sample: pl.DataFrame, checked: bool = False) -> None:
-        """`sample` has rows of `Candidates.rows`. `checked` says that people gave the labels."""
-        self.sample, self._checked = sample.select(_COLUMNS), checked
+    def __init__(
+        self, sample: pl.DataFrame, checked: bool = False, doubts: pl.DataFrame | None = None
+    ) -> None:
+        """`sample` has rows of `Candidates.rows`. `checked` says that people gave the labels.
+
+        A log of tool calls also has the `doubts` of all its candidates, as `Log.doubts` gives them.
+        """
+        self.sample, self._checked, self._doubts = sample.select(_COLUMNS), checked, doubts
 
     @classmethod
     def learn(cls, log: Log, checked: bool = False) -> Self:
         """Learn from as many rows of each intent as of any other, so that rare intents are known too."""
-        return cls(log.sample_intents(MOST_ROWS), checked)
+        return cls(log.sample_intents(MOST_ROWS), checked, log.doubts())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.sample, self._checked)
+        return type(self), (self.sample, self._checked, self._doubts)
 
     @cached_property
     def _model(self) -> _core.StandIn:
@@ -63,6 +71,11 @@ class StandIn:
         names = verdicts["suggested"].replace_strict(
             intents["intent_key"], intents["intent"], default=None, return_dtype=pl.String
         )
+        sizes = self.sample["intent_key"].value_counts().filter(pl.col("count") >= FEWEST_ROWS)
+        names = names.set(~rows["intent_key"].is_in(sizes["intent_key"].implode()), None)
+        if self._doubts is not None:
+            doubts = rows.select("key").join(self._doubts, "key", "left", maintain_order="left")
+            verdicts, names = calls.with_doubts(verdicts, doubts), calls.suggestions(names, doubts)
         return verdicts.with_columns(risk_of(verdicts["surprise"]), suggested_intent=names)
 
     def judge_all(self, candidates: _core.Candidates, intents: Iterable[tuple[int, Numbers]]) -> pl.DataFrame:
@@ -75,7 +88,8 @@ class StandIn:
             labels[members] = key
         model = self._model
         with runtime.stage("Judging", len(candidates)) as job:
-            return model.judge_all(candidates, labels, job)
+            verdicts = model.judge_all(candidates, labels, job)
+        return verdicts if self._doubts is None else calls.with_doubts(verdicts, self._doubts)
 
     def risks(self, candidates: _core.Candidates) -> NDArray[np.float64]:
         """Every candidate's risk, from 0 to 1. Those that are kept out of the groups have none."""

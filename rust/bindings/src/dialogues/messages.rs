@@ -3,13 +3,15 @@
 use arrow_array::types::{UInt32Type, UInt64Type};
 use nludiv_core::dialogues::content::Message;
 use nludiv_core::dialogues::messages::Speaker;
-use nludiv_core::dialogues::records::Input;
+use nludiv_core::dialogues::records::{Beside, Input};
+use nludiv_core::dialogues::transcript::Transcript;
 use nludiv_core::dialogues::turns::{Turn, identities};
 use nludiv_core::dialogues::{calls, records};
 use nludiv_core::labels::{Label, read as read_label};
 use pyo3::prelude::*;
 
-use super::{Faults, flags, numbers, parse_rows, texts, texts_of};
+use super::steps::{Steps, beside};
+use super::{Faults, flags, lists, numbers, parse_rows, texts, texts_of};
 use crate::arrow::{Frame, Table, chunk};
 use crate::job::Job;
 
@@ -27,11 +29,17 @@ struct Found {
     before: Option<u64>,
     after: u64,
     ids: [Option<String>; 3],
+    steps: Vec<u64>,
 }
 
 /// A row for each turn in some String columns. `formats/chats.py` says what goes in and comes out.
 #[pyfunction]
-pub fn conversations(py: Python<'_>, table: Table, job: Job) -> PyResult<(Frame, Faults)> {
+pub fn conversations(
+    py: Python<'_>,
+    table: Table,
+    steps: Option<&Steps>,
+    job: Job,
+) -> PyResult<(Frame, Faults)> {
     job.run(py, |control| {
         let inputs = [("messages", Input::Messages), ("text", Input::Text)];
         let (name, holds) = inputs
@@ -39,11 +47,20 @@ pub fn conversations(py: Python<'_>, table: Table, job: Job) -> PyResult<(Frame,
             .find(|(name, _)| table.column(name).is_some())
             .unwrap_or(("input", Input::Any));
         let [input, output] = [name, "output"].map(|name| texts_of(&table, name));
+        let (cells, is_call) = (beside(&table), table.column("output").is_some() || holds != Input::Messages);
         parse_rows(
             table.height(),
             control,
             |row, found| {
-                let read = records::conversation(input(row), holds, output(row))?;
+                let cells = steps.map(|_| cells(row));
+                let beside = cells.as_ref().map(|cells| Beside { cells, is_call });
+                let read = records::conversation(input(row), holds, output(row), beside)?;
+                // The steps of each turn, by how many turns follow it.
+                let mut own = vec![Vec::new(); read.turns.len() + 1];
+                if let Some((steps, logged)) = steps.zip(read.logged) {
+                    let turns = logged.transcript.turns;
+                    steps.add(logged).into_iter().for_each(|(turn, id)| own[turns - turn].push(id));
+                }
                 let marks = identities(&read.turns)
                     .into_iter()
                     .zip(read.ends)
@@ -52,7 +69,8 @@ pub fn conversations(py: Python<'_>, table: Table, job: Job) -> PyResult<(Frame,
                     |(turn, ((identity, after), distance))| {
                         let before = read.follows.filter(|_| distance == 0);
                         let ids = read.ids.clone();
-                        Found { row: row as u32, turn, identity, distance, before, after, ids }
+                        let steps = std::mem::take(&mut own[distance as usize]);
+                        Found { row: row as u32, turn, identity, distance, before, after, ids, steps }
                     },
                 ));
                 Ok(())
@@ -80,17 +98,28 @@ pub fn conversations(py: Python<'_>, table: Table, job: Job) -> PyResult<(Frame,
                     ("_previous", texts(found, |f| f.ids[1].as_ref())),
                     ("_conversation", texts(found, |f| f.ids[2].as_ref())),
                 ];
-                chunk(columns)
+                chunk(columns.into_iter().chain(steps.map(|_| ("_steps", lists(found, |f| Some(&f.steps))))))
             },
         )
     })
 }
 
-/// What messages say and do, from the String columns `speaker`, `content` and `calls`.
+/// A message with calls or results as items of a JSON list, with the ids that pair those.
+fn as_json(message: &Message) -> Option<String> {
+    if message.calls.is_empty() && message.outcomes.is_empty() {
+        return None;
+    }
+    let mut transcript = Transcript::default();
+    transcript.add(std::slice::from_ref(message), &[]);
+    Some(transcript.said.iter().map(|said| &*said.json).collect::<Vec<_>>().join(","))
+}
+
+/// What messages say and do, from the String columns `speaker`, `content`, `calls` and `call_id`.
 #[pyfunction]
 pub fn contents(py: Python<'_>, table: Table, is_nested: bool, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {
-        let [speaker, content, calls] = ["speaker", "content", "calls"].map(|name| texts_of(&table, name));
+        let [speaker, content, calls, call_id] =
+            ["speaker", "content", "calls", "call_id"].map(|name| texts_of(&table, name));
         parse_rows(
             table.height(),
             control,
@@ -99,7 +128,7 @@ pub fn contents(py: Python<'_>, table: Table, is_nested: bool, job: Job) -> PyRe
                     speaker(row).unwrap_or("assistant"),
                     content(row),
                     is_nested,
-                    calls(row),
+                    [calls(row), call_id(row)],
                 );
                 found.push(read.map_or_else(
                     |cause| (Message::empty(Speaker::Nobody), Some(cause)),
@@ -109,8 +138,9 @@ pub fn contents(py: Python<'_>, table: Table, is_nested: bool, job: Job) -> PyRe
             },
             |found| {
                 chunk([
-                    ("text", texts(found, |(message, _)| Some(&message.text))),
+                    ("text", texts(found, |(message, _)| message.prompt.as_ref().or(Some(&message.text)))),
                     ("calls", texts(found, |(message, _)| calls::spelled(&message.calls))),
+                    ("said", texts(found, |(message, _)| as_json(message))),
                     ("fault", texts(found, |(_, cause)| cause.as_ref())),
                     ("is_result", flags(found, |(message, _)| message.speaker == Speaker::Tool)),
                     (
@@ -148,6 +178,8 @@ pub fn labels(py: Python<'_>, table: Table, holds_calls: bool, job: Job) -> PyRe
                     ("full_name", part(|label| &label.full_name)),
                     ("confidence", part(|label| &label.confidence)),
                     ("slots", part(|label| &label.slots)),
+                    ("calls", part(|label| &label.calls)),
+                    ("bare_calls", part(|label| &label.bare_calls)),
                     ("fault", texts(found, |read| read.as_ref().err())),
                 ])
             },

@@ -1,8 +1,10 @@
 //! `nludiv._core.dialogues`.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::ArrowPrimitiveType;
-use arrow_array::{Array, ArrayRef, BooleanArray, PrimitiveArray, RecordBatch, StringViewArray};
+use arrow_array::types::{ArrowPrimitiveType, UInt64Type};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, LargeListArray, PrimitiveArray, RecordBatch, StringViewArray,
+};
 use nludiv_core::Control;
 use pyo3::prelude::*;
 use rayon::prelude::*;
@@ -11,6 +13,7 @@ use crate::arrow::{Frame, Table, cell, column};
 
 mod messages;
 mod rows;
+mod steps;
 mod traces;
 
 /// The kernels of `nludiv.dialogues` and of the dialogue formats.
@@ -20,6 +23,8 @@ pub mod dialogues {
     use super::messages::{contents, conversations, labels, speaker};
     #[pymodule_export]
     use super::rows::order;
+    #[pymodule_export]
+    use super::steps::{Steps, converted_requests};
     #[pymodule_export]
     use super::traces::{spans, traced_turns};
 }
@@ -57,6 +62,12 @@ fn texts<'i, I, S: AsRef<str>>(items: &'i [I], text: impl Fn(&'i I) -> Option<S>
 
 fn numbers<T: ArrowPrimitiveType, I>(items: &[I], number: impl Fn(&I) -> Option<T::Native>) -> ArrayRef {
     column(items.iter().map(number).collect::<PrimitiveArray<T>>())
+}
+
+/// A column with a list of ids for each item.
+fn lists<'i, I>(items: &'i [I], ids: impl Fn(&'i I) -> Option<&'i [u64]>) -> ArrayRef {
+    let lists = items.iter().map(|item| Some(ids(item)?.iter().copied().map(Some)));
+    column(LargeListArray::from_iter_primitive::<UInt64Type, _, _>(lists))
 }
 
 fn flags<I>(items: &[I], flag: impl Fn(&I) -> bool) -> ArrayRef {

@@ -9,7 +9,7 @@ mod patterns;
 mod record;
 mod resolve;
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use log::{Log, Piece};
 pub use patterns::Traffic;
@@ -29,6 +29,8 @@ pub struct Utterance<'a> {
     pub intent: &'a str,
     /// The slots, in the order of the text.
     pub slots: Vec<Slot<'a>>,
+    /// A hash of the tools that were offered and called, or 0. Equal words are merged only if it is equal.
+    pub tools: u64,
 }
 
 /// The keys by which rows are merged and grouped. Reuse one value for many rows to avoid allocation.
@@ -38,7 +40,7 @@ pub struct Identity {
     pub tokens: Tokens,
     /// The frame.
     pub frame: String,
-    /// A stable hash of the tokens, which a test's id spells out.
+    /// A stable hash of the tokens and the tools, which a test's id spells out.
     pub key: u64,
     /// A stable hash of the domain and the intent.
     pub intent: u64,
@@ -49,7 +51,7 @@ pub struct Identity {
 impl Identity {
     /// Replaces the contents with those of `utterance`.
     pub fn read(&mut self, utterance: &Utterance) -> &Self {
-        self.key = xxh3_64(self.tokens.read(utterance.text).joined().as_bytes());
+        self.key = xxh3_64_with_seed(self.tokens.read(utterance.text).joined().as_bytes(), utterance.tools);
         write_frame(utterance.text, &self.tokens, &utterance.slots, &mut self.frame);
         self.intent = intent_key(utterance.domain, utterance.intent);
         self.pattern = xxh3_64_with_seed(self.frame.as_bytes(), self.intent);

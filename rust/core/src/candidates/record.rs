@@ -24,7 +24,10 @@ pub fn write(utterance: &Utterance, mut number: impl FnMut(&str) -> u32, bytes: 
     put_text(bytes, utterance.text);
     put(bytes, number(utterance.domain) as usize);
     put(bytes, number(utterance.intent) as usize);
-    put(bytes, utterance.slots.len());
+    put(bytes, utterance.slots.len() << 1 | usize::from(utterance.tools != 0));
+    if utterance.tools != 0 {
+        put(bytes, utterance.tools as usize);
+    }
     for slot in &utterance.slots {
         let flags = usize::from(slot.span.is_some()) | usize::from(slot.value.is_some()) << 1;
         put(bytes, (number(&slot.name) as usize) << 2 | flags);
@@ -71,7 +74,9 @@ impl<'a> Reader<'a> {
     pub fn read(&mut self, names: &'a Interner, out: &mut Utterance<'a>) {
         out.text = self.text();
         [out.domain, out.intent] = [(); 2].map(|()| names.get(self.number() as u32));
-        let slots = (0..self.number()).map(|_| {
+        let size = self.number();
+        out.tools = if size & 1 == 0 { 0 } else { self.number() as u64 };
+        let slots = (0..size >> 1).map(|_| {
             let head = self.number();
             let span = (head & 1 != 0).then(|| self.number()..self.number());
             let value = (head & 2 != 0).then(|| self.text().into());

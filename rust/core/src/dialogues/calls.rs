@@ -5,6 +5,9 @@ use super::json::{self, Json, get, items, string};
 /// The intent of a request that led to no call.
 pub const NO_CALL: &str = "no_call";
 
+/// Each call of an answer is compared with each right one, so their number needs a limit.
+const MOST_CALLS: usize = 500;
+
 const WRAPPERS: [&str; 5] = ["function", "functionCall", "function_call", "toolUse", "custom"];
 const ARGUMENTS: [&str; 6] = ["arguments", "args", "input", "parameters", "input_parameters", "kwargs"];
 
@@ -17,13 +20,20 @@ pub struct Call {
     pub name: String,
     /// Its arguments, as JSON.
     pub arguments: String,
+    /// In a test, the arguments that may have any value.
+    pub free: Vec<String>,
 }
 
 impl Call {
     /// A call with the arguments in a value, which may be JSON in a string.
     pub fn new(name: &str, arguments: Option<&Json>) -> Self {
         let arguments = arguments.map_or("{}".into(), |given| json::spelled(&json::unquoted(given)));
-        Self { id: String::new(), name: name.to_owned(), arguments }
+        Self { id: String::new(), name: name.to_owned(), arguments, free: Vec::new() }
+    }
+
+    /// Its arguments. They are a string if the tool takes plain text, or if they are not valid JSON.
+    pub fn parsed_arguments(&self) -> Json<'_> {
+        json::inside(&self.arguments).unwrap_or_else(|| json::text(&self.arguments))
     }
 
     /// Whether a part of a message is a call.
@@ -57,12 +67,20 @@ impl Call {
             return Err(format!("holds a call of '{name}' with '{key}', where 'arguments' was expected"));
         }
         let id = [item, body].into_iter().find_map(|place| get(place, &["call_id", "toolUseId", "id"]));
-        Ok(Self { id: id.map(json::cell).unwrap_or_default(), ..Self::new(name, arguments) })
+        let free = get(item, &["free"]).map_or(&[][..], |free| match free {
+            Json::Array(names) => names,
+            name => std::slice::from_ref(name),
+        });
+        let (id, free) = (id.map(json::cell).unwrap_or_default(), free.iter().map(json::cell).collect());
+        Ok(Self { id, free, ..Self::new(name, arguments) })
     }
 
     /// The calls in a list of them, or the one that a value is.
     pub fn all_in(value: &Json) -> Result<Vec<Self>, String> {
         match json::unquoted(value) {
+            Json::Array(items) if items.len() > MOST_CALLS => {
+                Err(format!("holds more than {MOST_CALLS} tool calls at once"))
+            }
             Json::Array(items) => Ok(items.iter().map(Self::all_in).collect::<Result<Vec<_>, _>>()?.concat()),
             Json::Str(text) if json::opens_like_objects(&text) => Err(json::CUT.into()),
             Json::Str(text) if ["", "null", "None", "nan"].contains(&text.trim()) => Ok(Vec::new()),
@@ -84,11 +102,12 @@ impl Call {
 /// Calls as a JSON list that [`Call::all_in`] reads, or nothing if there are none.
 pub fn spelled(calls: &[Call]) -> Option<String> {
     let one = |call: &Call| {
-        format!(
-            r#"{{"name":{},"arguments":{}}}"#,
-            json::spelled(&Json::Str((&call.name).into())),
-            call.arguments
-        )
+        let (name, arguments) = (json::spelled(&json::text(&call.name)), &call.arguments);
+        if call.free.is_empty() {
+            return format!(r#"{{"name":{name},"arguments":{arguments}}}"#);
+        }
+        let free = json::spelled(&json::array(call.free.iter().map(|name| json::text(name))));
+        format!(r#"{{"name":{name},"arguments":{arguments},"free":{free}}}"#)
     };
     (!calls.is_empty()).then(|| format!("[{}]", calls.iter().map(one).collect::<Vec<_>>().join(",")))
 }
@@ -105,20 +124,22 @@ pub fn interpretation(calls: &[Call]) -> (String, Vec<(String, String)>) {
     let mut slots = Vec::new();
     for call in calls {
         let tool = if names.len() > 1 { &call.name } else { "" };
-        match json::inside(&call.arguments) {
-            Some(arguments @ Json::Object(_)) => flatten(tool, &arguments, &mut slots),
+        match call.parsed_arguments() {
+            arguments @ Json::Object(_) => flatten(tool, &arguments, &mut slots),
             // A tool may take plain text, and a model may write JSON that is not valid.
-            other => flatten(&dotted(tool, "input"), &other.unwrap_or(Json::Null), &mut slots),
+            other => flatten(&dotted(tool, "input"), &other, &mut slots),
         }
     }
     (if names.is_empty() { NO_CALL.into() } else { names.join("+") }, slots)
 }
 
-fn dotted(start: &str, key: &str) -> String {
-    if start.is_empty() { key.to_owned() } else { format!("{start}.{key}") }
+/// Two parts of a name, with a dot between if both are there.
+pub fn dotted(start: &str, key: &str) -> String {
+    if start.is_empty() || key.is_empty() { [start, key].concat() } else { format!("{start}.{key}") }
 }
 
-fn flatten(name: &str, value: &Json, slots: &mut Vec<(String, String)>) {
+/// Adds a slot for each plain value within a value.
+pub fn flatten(name: &str, value: &Json, slots: &mut Vec<(String, String)>) {
     let text = match value {
         Json::Null => return,
         Json::Object(members) => {

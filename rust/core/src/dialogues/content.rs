@@ -9,6 +9,8 @@ use super::messages::{Speaker, is_part};
 pub struct Outcome {
     /// The id of the call, or else the tool's name.
     pub of: String,
+    /// What the tool gave back.
+    pub content: String,
     /// Whether it is an error.
     pub has_failed: bool,
 }
@@ -20,6 +22,8 @@ pub struct Message {
     pub speaker: Speaker,
     /// What was said, without reasoning.
     pub text: String,
+    /// The words of a system prompt.
+    pub prompt: Option<String>,
     /// The tools that it calls.
     pub calls: Vec<Call>,
     /// The results of tools that it holds.
@@ -57,7 +61,8 @@ impl Message {
     /// A message with nothing in it.
     pub fn empty(speaker: Speaker) -> Self {
         let (text, calls, outcomes) = (String::new(), Vec::new(), Vec::new());
-        Self { speaker, text, calls, outcomes, has_failed: false, parent: None, notes: Default::default() }
+        let (prompt, parent, notes) = Default::default();
+        Self { speaker, text, prompt, calls, outcomes, has_failed: false, parent, notes }
     }
 
     /// What takes the place of an answer that was cut short or blocked.
@@ -89,6 +94,10 @@ impl Message {
     pub fn said_by(role: &str, body: &Json) -> Result<Self, String> {
         let unknown = || format!("holds the unknown speaker '{role}'; use user or assistant");
         let speaker = Speaker::named(role).ok_or_else(unknown)?;
+        if ["system", "developer"].contains(&&*role.to_lowercase()) {
+            let prompt = get(body, &CONTENT).map(json::plain_text);
+            return Ok(Self { prompt, ..Self::empty(speaker) });
+        }
         // ShareGPT has a role for calls, whose content is their JSON.
         match get(body, &CONTENT).filter(|_| role.ends_with("_call")) {
             Some(calls) => Ok(Self { calls: Call::all_in(calls)?, ..Self::empty(speaker) }),
@@ -271,7 +280,7 @@ impl Outcome {
 
     fn new(body: &Json, content: &Json) -> Self {
         let of = get(body, &CALL_ID).map(json::cell).unwrap_or_default();
-        Self { of, has_failed: says_error(body) || is_error(content) }
+        Self { of, content: json::plain_text(content), has_failed: says_error(body) || is_error(content) }
     }
 }
 

@@ -113,6 +113,39 @@ pub fn object<'a>(members: impl IntoIterator<Item = Member<'a>>) -> Json<'a> {
     Json::Object(Arc::new(members.into_iter().collect()))
 }
 
+/// An array of some items.
+pub fn array<'a>(items: impl IntoIterator<Item = Json<'a>>) -> Json<'a> {
+    Json::Array(Arc::new(items.into_iter().collect()))
+}
+
+/// A string.
+pub fn text(text: &str) -> Json<'_> {
+    Json::Str(text.into())
+}
+
+/// The value of a key, even a null or an empty one. Of a key that comes twice, the last counts.
+pub fn member<'v, 'a>(object: &'v Json<'a>, key: &str) -> Option<&'v Json<'a>> {
+    members(object).iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+}
+
+/// The words in the parts of a prompt or a result, if a value is such parts.
+pub fn text_of_parts(value: &Json) -> Option<String> {
+    let parts = items(get(value, &["parts"]).unwrap_or(value));
+    let words = |part| match string(part, &["type"]) {
+        Some("text" | "input_text" | "output_text") => string(part, &["text", "content"]).map(String::from),
+        // Bedrock's and Gemini's parts have one key.
+        None if members(part).len() == 1 => get(part, &["text", "json"]).map(cell),
+        _ => None,
+    };
+    let found: Vec<_> = parts.iter().filter_map(words).collect();
+    (!found.is_empty()).then(|| found.join("\n"))
+}
+
+/// The words of a prompt or a result: those in its parts, or else all of it.
+pub fn plain_text(value: &Json) -> String {
+    if *value == Json::Null { String::new() } else { text_of_parts(value).unwrap_or_else(|| cell(value)) }
+}
+
 /// The value at a dotted path, whether an object spells the path as one key, as nested objects, or as the
 /// start of longer keys such as `llm.input_messages.0.message.role`.
 pub fn at<'a>(value: &Json<'a>, path: &str) -> Option<Json<'a>> {
@@ -150,7 +183,7 @@ fn nested<'a>(flat: &mut [(&str, &Json<'a>)], depth: usize) -> Json<'a> {
         (name, nested(group, depth + 1))
     });
     if is_array {
-        Json::Array(Arc::new(groups.map(|(_, value)| value).collect()))
+        array(groups.map(|(_, value)| value))
     } else {
         object(groups.map(|(name, value)| (name.to_owned().into(), value)))
     }

@@ -91,7 +91,7 @@ pub fn read(value: &Json, side: Speaker, found: &mut Vec<Message>) -> Result<(),
         Json::Array(items) => match items.as_slice() {
             // LangChain takes a pair of a role and a text for a message.
             [Json::Str(role), text] if Speaker::named(role).is_some() => {
-                found.push(Message::of(Speaker::named(role).unwrap_or(side), text)?);
+                found.push(Message::said_by(role, &json::object([("content".into(), text.clone())]))?);
             }
             [first, ..] if streams::is_chunk(first) && items.iter().all(streams::is_chunk_or_error) => {
                 found.push(streams::joined(items)?);

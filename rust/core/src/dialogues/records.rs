@@ -4,7 +4,10 @@ use super::calls::Call;
 use super::content::Message;
 use super::json::{self, Json, get};
 use super::messages::{self, Speaker};
+use super::offer::Offer;
+use super::steps::Logged;
 use super::streams;
+use super::transcript::Transcript;
 use super::turns::{self, Link, Turn};
 
 /// The turns of one row of a log.
@@ -18,6 +21,8 @@ pub struct Conversation {
     pub follows: Option<u64>,
     /// In OpenAI's Responses: the id of this response, that of the one before, and that of their conversation.
     pub ids: [Option<String>; 3],
+    /// Its steps, if they were asked for.
+    pub logged: Option<Logged>,
 }
 
 /// What the input of a row is.
@@ -57,8 +62,28 @@ fn requests(value: &Json, holds: Input) -> Result<Vec<Message>, String> {
     Ok(said)
 }
 
-/// Reads a row's `input` and the model's `output`.
-pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> Result<Conversation, String> {
+/// The messages of a request as they are written, if each item of its list gave one of the `count` messages.
+pub fn written<'v, 'a>(request: &'v Json<'a>, count: usize) -> &'v [Json<'a>] {
+    let listed = json::items(get(request, &["messages", "input"]).unwrap_or(request));
+    if listed.len() == count { listed } else { &[] }
+}
+
+/// What a row has for its steps, beside its messages.
+#[derive(Clone, Copy)]
+pub struct Beside<'v, 'a> {
+    /// Its other cells, such as its tools.
+    pub cells: &'v Json<'a>,
+    /// Whether the row is a call of the model, so that the answers in its input are only history.
+    pub is_call: bool,
+}
+
+/// Reads a row's `input` and the model's `output`. With what is `beside` them, it reads its steps too.
+pub fn conversation(
+    input: Option<&str>,
+    holds: Input,
+    output: Option<&str>,
+    beside: Option<Beside>,
+) -> Result<Conversation, String> {
     let text = Json::Str(input.unwrap_or("").into());
     let request = if holds == Input::Text { text } else { json::unquoted(&text) };
     let name = if holds == Input::Messages && output.is_none() { "conversation" } else { "request" };
@@ -74,11 +99,29 @@ pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> 
     // A log may give the last reply twice, or the answer that was expected beside it.
     let is_extra =
         |last: &Message| matches!(response, Json::Str(_)) || reply.iter().any(|m| m.text == last.text);
-    if reply.iter().any(|message| message.speaker == Speaker::User) {
-        said = reply;
-    } else if !last.is_some_and(is_extra) {
+    let (mut written, mut history) = (written(&request, said.len()), said.len());
+    if let Some(asked) = reply.iter().rposition(|message| message.speaker == Speaker::User) {
+        (said, written, history) = (reply, &[], asked);
+    } else if last.is_some_and(is_extra) {
+        history -= 1;
+    } else {
         said.append(&mut reply);
     }
+    let response = streams::response_in(&response).unwrap_or(&response);
+    let logged = beside.map(|Beside { cells, is_call }| {
+        let mut transcript = Transcript::default();
+        // A call that got no answer at all has failed.
+        let unanswered = (is_call && said.len() == history).then(Message::failed);
+        transcript.add(&said, written);
+        transcript.add(unanswered.as_slice(), &[]);
+        let last = transcript.answers.pop();
+        transcript.answers.retain(|answer| !is_call || answer.source >= history);
+        transcript.answers.extend(last);
+        let places = [&request, cells, response];
+        let goes_on = places.iter().any(|place| get(place, &["previous_response_id"]).is_some())
+            || get(&request, &["conversation"]).is_some();
+        Logged { transcript, offer: Offer::of(&places[usize::from(holds == Input::Text)..]), goes_on }
+    });
     let turns = turns::fold(said);
     let links = turns::links(&turns);
     let midway = |link: &Link, calls: usize| link.asked.wrapping_add(calls as u64);
@@ -92,14 +135,26 @@ pub fn conversation(input: Option<&str>, holds: Input, output: Option<&str>) -> 
     {
         *end = midway(link, turn.tools.count());
     }
-    let response = streams::response_in(&response).unwrap_or(&response);
     let id = |key| [response, &request].into_iter().find_map(|place| get(place, &[key]));
     let conversation =
         id("conversation").and_then(|given| json::string(given, &["id"]).or(json::as_str(given)));
     let own = get(response, &["id"]).filter(|_| get(response, &["output"]).is_some());
     let ids =
         [own.map(json::cell), id("previous_response_id").map(json::cell), conversation.map(String::from)];
-    Ok(Conversation { turns, ends, follows, ids })
+    Ok(Conversation { turns, ends, follows, ids, logged })
+}
+
+/// A request of any maker as OpenAI's chat completions take it. It may lack messages.
+pub fn converted(request: &Json) -> Result<String, String> {
+    if json::members(request).is_empty() {
+        return Err(json::CUT.into());
+    }
+    let has_messages =
+        get(request, &["messages", "contents", "input"]).is_some_and(|given| *given != json::array([]));
+    let said = if has_messages { requests(request, Input::Any)? } else { Vec::new() };
+    let mut transcript = Transcript::default();
+    transcript.add(&said, written(request, said.len()));
+    Ok(Offer::of(&[request]).request(&transcript.said.iter().collect::<Vec<_>>()))
 }
 
 /// The calls with which a model's output opens.
@@ -114,14 +169,18 @@ pub fn message(
     role: &str,
     content: Option<&str>,
     is_nested: bool,
-    calls: Option<&str>,
+    [calls, call_id]: [Option<&str>; 2],
 ) -> Result<Message, String> {
     let content = content.map(|cell| Json::Str(cell.into()));
     let content = content.map(|cell| if is_nested { json::unquoted(&cell) } else { cell });
     if is_nested && content.as_ref().and_then(json::as_str).is_some_and(json::opens_like_objects) {
         return Err(json::CUT.into());
     }
-    let cells = [("content", content), ("tool_calls", calls.map(|cell| Json::Str(cell.into())))];
+    let cells = [
+        ("content", content),
+        ("tool_calls", calls.map(json::text)),
+        ("tool_call_id", call_id.map(json::text)),
+    ];
     let members = cells.into_iter().filter_map(|(key, cell)| Some((key.into(), cell?)));
     Message::said_by(role, &json::object(members))
 }

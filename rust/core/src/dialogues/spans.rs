@@ -4,6 +4,10 @@ use super::calls::Call;
 use super::content::{self, Message};
 use super::json::{self, Json, at, get, string};
 use super::messages::{self, Speaker};
+use super::offer::Offer;
+use super::records;
+use super::steps::Logged;
+use super::transcript::Transcript;
 use super::turns::{self, Link, Turn};
 
 /// What a span records.
@@ -135,6 +139,8 @@ pub struct Span {
     pub turn: Turn,
     /// The link of that turn.
     pub link: Option<Link>,
+    /// Its step, if it is a call of a model and steps were asked for.
+    pub logged: Option<Logged>,
     /// The user's feedback, if it is a score that the user gave.
     pub feedback: Option<String>,
     /// The values of [`DETAILS`].
@@ -152,6 +158,8 @@ pub struct Chosen<'a> {
     pub output: Option<&'a str>,
     /// For the user's feedback.
     pub feedback: Option<&'a str>,
+    /// Whether the steps are wanted too.
+    pub with_steps: bool,
 }
 
 fn first<'a>(fields: &Json<'a>, paths: &[&str]) -> Option<Json<'a>> {
@@ -211,14 +219,14 @@ fn messages_at(fields: &Json, paths: &[&str], side: Speaker) -> Option<Vec<Messa
 }
 
 /// The messages of a span's input and output, and whether some that matter could not be read.
-fn messages_of(fields: &Json, kind: Kind, chosen: &Chosen) -> (Vec<Message>, bool) {
+fn messages_of(fields: &Json, kind: Kind, chosen: &Chosen) -> ([Vec<Message>; 2], bool) {
     let paths = |choice: &Option<_>, usual| {
         if choice.is_some() { choice.as_slice().to_vec() } else { Vec::from(usual) }
     };
     // OpenTelemetry keeps 128 attributes by default, so a long conversation loses some of its messages.
     if text(fields, &["droppedAttributesCount", "dropped_attributes_count"]).is_some_and(|count| count != "0")
     {
-        return (Vec::new(), true);
+        return (Default::default(), true);
     }
     let said = messages_at(fields, &paths(&chosen.input, INPUT), Speaker::User);
     let output = messages_at(fields, &paths(&chosen.output, OUTPUT), Speaker::Assistant);
@@ -234,8 +242,21 @@ fn messages_of(fields: &Json, kind: Kind, chosen: &Chosen) -> (Vec<Message>, boo
     {
         output.push(Message { calls, ..Message::empty(Speaker::Assistant) });
     }
-    said.append(&mut output);
-    (said, is_unread)
+    ([said, output], is_unread)
+}
+
+/// The step that a model's span records. It has none without both its request and its answer.
+fn step(fields: &Json, [said, output]: &[Vec<Message>; 2]) -> Option<Logged> {
+    let parsed = |paths| first(fields, paths).map_or(Json::Null, |input| json::unquoted(&input));
+    let (input, request) =
+        (parsed(&INPUT), parsed(&["input.value", "langfuse.observation.input", "input", "inputs"]));
+    let mut transcript = Transcript::default();
+    transcript.add(said, records::written(&input, said.len()));
+    transcript.answers.clear();
+    transcript.add(output, &[]);
+    transcript.answers.truncate(1);
+    let has_both = !said.is_empty() && !transcript.answers.is_empty();
+    has_both.then(|| Logged { transcript, offer: Offer::of(&[&request, fields]), goes_on: false })
 }
 
 fn details(fields: &Json, chosen: &Chosen) -> [Option<String>; DETAILS.len()] {
@@ -263,8 +284,8 @@ pub(super) fn span(fields: &Json, chosen: &Chosen) -> Option<Span> {
     let trace = text(fields, &TRACE).or_else(|| text(fields, &["id"]))?;
     let is_score = get(fields, &["data_type", "dataType"]).is_some();
     let kind = if is_score { Kind::Other } else { kind_of(fields) };
-    let (mut has_failed, mut is_unread, mut turn, mut link) =
-        (has_failed(fields), false, Turn::default(), None);
+    let (mut has_failed, mut is_unread, mut turn) = (has_failed(fields), false, Turn::default());
+    let (mut link, mut logged) = (None, None);
     if kind == Kind::Tool {
         let name = text(fields, &["gen_ai.tool.name", "tool.name", "name"]).unwrap_or_default();
         turn.calls.push(Call::new(name.trim_start_matches("execute_tool "), first(fields, &INPUT).as_ref()));
@@ -272,7 +293,8 @@ pub(super) fn span(fields: &Json, chosen: &Chosen) -> Option<Span> {
     } else if kind != Kind::Other {
         let said;
         (said, is_unread) = messages_of(fields, kind, chosen);
-        let mut turns = turns::fold(said);
+        logged = (chosen.with_steps && kind == Kind::Model).then(|| step(fields, &said)).flatten();
+        let mut turns = turns::fold(said.into_iter().flatten().collect());
         (link, turn) = (turns::links(&turns).pop(), turns.pop().unwrap_or_default());
     }
     let feedback = match chosen.feedback {
@@ -285,7 +307,7 @@ pub(super) fn span(fields: &Json, chosen: &Chosen) -> Option<Span> {
         None => is_score.then(|| feedback(fields)).flatten(),
     };
     let (time, details) = (text(fields, &START), details(fields, chosen));
-    Some(Span { trace, kind, time, has_failed, is_unread, turn, link, feedback, details })
+    Some(Span { trace, kind, time, has_failed, is_unread, turn, link, logged, feedback, details })
 }
 
 const SCORE: [&str; 3] = ["string_value", "stringValue", "value"];

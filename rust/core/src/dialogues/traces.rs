@@ -7,7 +7,7 @@ use super::turns::ToolUse;
 
 /// What was kept of a span.
 #[derive(Clone, Copy, Debug)]
-pub struct Step<'a> {
+pub struct Traced<'a> {
     /// What it records.
     pub kind: Kind,
     /// The last request in its input.
@@ -37,6 +37,8 @@ pub struct TracedTurn {
     pub link: usize,
     /// The first calls, as JSON.
     pub calls: Option<String>,
+    /// The spans of the calls of a model that are about the request.
+    pub model_calls: Vec<usize>,
     /// Whether a tool failed for good, or the model did.
     pub has_error: bool,
     /// Whether a call was made again and again.
@@ -49,38 +51,38 @@ pub struct TracedTurn {
 ///
 /// A trace is one turn. But one whose root has no request may span a whole conversation, and there a model
 /// call starts another turn if its history ends with the turn so far.
-pub fn turns(steps: &[Step]) -> Vec<TracedTurn> {
+pub fn turns(spans: &[Traced]) -> Vec<TracedTurn> {
     let mut starts = vec![0];
-    if !steps.iter().any(|step| step.kind == Kind::Root && step.request.is_some()) {
+    if !spans.iter().any(|span| span.kind == Kind::Root && span.request.is_some()) {
         let mut answered = Vec::new();
-        for (at, step) in steps.iter().enumerate().filter(|(_, step)| step.kind == Kind::Model) {
-            if step.link[0].is_some() && answered.contains(&step.link[0]) {
+        for (at, span) in spans.iter().enumerate().filter(|(_, span)| span.kind == Kind::Model) {
+            if span.link[0].is_some() && answered.contains(&span.link[0]) {
                 // The agents and chains that lead up to the call belong to its turn.
                 let leading =
-                    steps[..at].iter().rev().take_while(|s| !matches!(s.kind, Kind::Model | Kind::Tool));
+                    spans[..at].iter().rev().take_while(|s| !matches!(s.kind, Kind::Model | Kind::Tool));
                 starts.push(at - leading.count());
                 answered.clear();
             }
-            if step.has_reply {
-                answered.push(step.link[1]);
+            if span.has_reply {
+                answered.push(span.link[1]);
             }
         }
     }
-    starts.push(steps.len());
-    starts.windows(2).filter_map(|range| turn(&steps[range[0]..range[1]], range[0])).collect()
+    starts.push(spans.len());
+    starts.windows(2).filter_map(|range| turn(&spans[range[0]..range[1]], range[0])).collect()
 }
 
-fn turn(steps: &[Step], offset: usize) -> Option<TracedTurn> {
-    let all = || steps.iter().enumerate();
-    let of = |kind: Kind| all().filter(move |(_, step)| step.kind == kind);
-    let has_request = |(_, step): &(usize, &Step)| step.request.is_some();
+fn turn(spans: &[Traced], offset: usize) -> Option<TracedTurn> {
+    let all = || spans.iter().enumerate();
+    let of = |kind: Kind| all().filter(move |(_, span)| span.kind == kind);
+    let has_request = |(_, span): &(usize, &Traced)| span.request.is_some();
     let first_call = of(Kind::Model).find(has_request);
     let last_call = of(Kind::Model).rfind(has_request);
     // A model's prompt may wrap the request in a template, so the outermost span that has it is surest.
     // A step's input may be anything, so it counts where a model was given it, or where nothing else does.
-    let reaches_a_model = |(_, step): &(usize, &Step)| {
+    let reaches_a_model = |(_, span): &(usize, &Traced)| {
         let has =
-            |(_, call): (usize, &Step)| call.request.zip(step.request).is_some_and(|(a, b)| a.contains(b));
+            |(_, call): (usize, &Traced)| call.request.zip(span.request).is_some_and(|(a, b)| a.contains(b));
         [first_call, last_call].into_iter().flatten().any(has)
     };
     let (request, asked) = (of(Kind::Root).find(has_request))
@@ -89,10 +91,10 @@ fn turn(steps: &[Step], offset: usize) -> Option<TracedTurn> {
         .or_else(|| of(Kind::Step).find(has_request))?;
 
     // Calls that do not have the request are about something else, such as a title or a sub-agent's task.
-    let is_about_it = |(_, step): &(usize, &Step)| {
-        step.request.is_none_or(|own| asked.request.is_some_and(|request| own.contains(request)))
+    let is_about_it = |(_, span): &(usize, &Traced)| {
+        span.request.is_none_or(|own| asked.request.is_some_and(|request| own.contains(request)))
     };
-    let has_reply = |(_, step): &(usize, &Step)| step.has_reply;
+    let has_reply = |(_, span): &(usize, &Traced)| span.has_reply;
     let answer = of(Kind::Model).filter(is_about_it).rfind(has_reply);
     let reply = (of(Kind::Root).find(has_reply))
         .or(Some((request, asked))
@@ -102,31 +104,36 @@ fn turn(steps: &[Step], offset: usize) -> Option<TracedTurn> {
         .or_else(|| of(Kind::Model).rfind(has_reply));
 
     let mut tools = ToolUse::default();
-    for (_, step) in of(Kind::Tool) {
-        tools.called(&[step.calls.unwrap_or("")]);
-        calls_of(step).iter().for_each(|call| tools.returned(&call.name, step.has_failed));
+    for (_, span) in of(Kind::Tool) {
+        tools.called(&[span.calls.unwrap_or("")]);
+        calls_of(span).iter().for_each(|call| tools.returned(&call.name, span.has_failed));
     }
-    let latest = answer.or(last_call).map_or(asked, |(_, step)| step);
-    let has_crashed = of(Kind::Root).chain(of(Kind::Model).next_back()).any(|(_, step)| step.has_failed);
-    let chosen = of(Kind::Model).chain([(request, asked)]).find_map(|(_, step)| step.calls);
+    let latest = answer.or(last_call).map_or(asked, |(_, span)| span);
+    let has_crashed = of(Kind::Root).chain(of(Kind::Model).next_back()).any(|(_, span)| span.has_failed);
+    let chosen = of(Kind::Model).chain([(request, asked)]).find_map(|(_, span)| span.calls);
+    let calls = chosen.map(str::to_owned).or_else(|| first_tools(spans));
+    // Where only other spans record the calls, those of the model would look like replies with no call.
+    let are_whole = calls.is_none() || of(Kind::Model).any(|(_, span)| span.calls.is_some());
+    let model_calls = of(Kind::Model).filter(|call| are_whole && is_about_it(call));
     Some(TracedTurn {
         request: offset + request,
         reply: reply.map(|(at, _)| offset + at),
         link: offset + answer.filter(has_request).map_or(request, |(at, _)| at),
-        calls: chosen.map(str::to_owned).or_else(|| first_tools(steps)),
+        calls,
+        model_calls: model_calls.map(|(at, _)| offset + at).collect(),
         has_error: tools.has_error() || latest.tool_trouble[0] || has_crashed,
         has_loop: tools.has_loop() || latest.tool_trouble[1],
-        is_unread: all().any(|(_, step)| step.is_unread && (step.kind == Kind::Model || reply.is_none())),
+        is_unread: all().any(|(_, span)| span.is_unread && (span.kind == Kind::Model || reply.is_none())),
     })
 }
 
-fn calls_of(step: &Step) -> Vec<Call> {
-    step.calls.and_then(|calls| Call::all_in(&Json::Str(calls.into())).ok()).unwrap_or_default()
+fn calls_of(span: &Traced) -> Vec<Call> {
+    span.calls.and_then(|calls| Call::all_in(&Json::Str(calls.into())).ok()).unwrap_or_default()
 }
 
 /// The tools that ran before the model was called again.
-fn first_tools(steps: &[Step]) -> Option<String> {
+fn first_tools(spans: &[Traced]) -> Option<String> {
     let round =
-        steps.iter().skip_while(|step| step.kind != Kind::Tool).take_while(|step| step.kind != Kind::Model);
-    calls::spelled(&round.filter(|step| step.kind == Kind::Tool).flat_map(calls_of).collect::<Vec<_>>())
+        spans.iter().skip_while(|span| span.kind != Kind::Tool).take_while(|span| span.kind != Kind::Model);
+    calls::spelled(&round.filter(|span| span.kind == Kind::Tool).flat_map(calls_of).collect::<Vec<_>>())
 }

@@ -13,6 +13,7 @@ mod secrets;
 mod sieve;
 mod slots;
 mod spoken;
+mod values;
 
 use std::ops::Range;
 

@@ -1,0 +1,101 @@
+"""The steps of a log of tool calls. A step is one call of the model: all that it was given, and its answer.
+
+The requests stay in `_core.dialogues.Steps`, which holds each message once. Tables have only the steps' ids.
+"""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from nludiv import _core
+from nludiv.base import runtime
+from nludiv.formats import chats
+from nludiv.formats.labels import calls_in
+from nludiv.formats.messages import ASSISTANT, NO_CALL
+
+STEP = "__step__"
+"""The column of a step's id."""
+TOOLS = "__tools__"
+"""A hash of the tools that a step was offered and that it called. Rows that differ in it are not merged."""
+
+COLUMNS = ("_said", "_prompt", "_step")
+"""What steps are made from: a row's calls or results as JSON, its dialogue's prompt, and a span's step."""
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps of one log, and how they are read."""
+
+    are_required: bool = False
+    """Whether a log that shows no tools at all is one of calls too, as when it answers tests of calls."""
+    with_history: bool = False
+    """Whether a turn that model calls only repeat has a step too."""
+    store: _core.dialogues.Steps = field(default_factory=_core.dialogues.Steps)
+
+    def of_turns(self, turns: pl.DataFrame) -> pl.DataFrame:
+        """Ordered turns, with the list of their `_steps` if the log is one of tool calls."""
+        beside = chats.beside_messages(turns.drop("system"))
+        if "intent" in turns or not (self.are_required or self.store.has_tools() or _have_tools(turns)):
+            return turns.drop("_steps", strict=False)
+        names = {"_start": "start", "user": "user", "system": "reply", "_calls": "calls", "_said": "exchange"}
+        names |= {"_steps": "steps", "_prompt": "beside.system"}
+        table = turns.select(pl.selectors.by_name(*names, require_all=False)).rename(names, strict=False)
+        if "calls" in table:
+            table = table.with_columns(calls_in(table["calls"])["calls"])
+        if self.with_history and "steps" in table:
+            table = table.with_columns(pl.when(pl.col("steps").list.len() > 0).then("steps"))
+        found = self.store.of_turns(table.with_columns(beside.values()), runtime.job())
+        return turns.drop(beside).with_columns(_steps=found["steps"])
+
+    def spread(self, turns: pl.DataFrame) -> pl.DataFrame:
+        """A row for each step, with its number in its turn, its `calls`, and those as `intent` and `slots`.
+
+        A turn that has no step keeps one row, with no `step`. A call that failed has no `calls`.
+        """
+        rows = turns.drop("intent", "slots", strict=False).with_row_index("_turn")
+        rows = rows.explode("_steps", empty_as_null=True).rename({"_steps": STEP})
+        found = self.store.describe(rows.select(step=STEP), runtime.job())
+        called = calls_in(found["calls"])
+        rows = rows.with_columns(found["rounds"].cast(pl.Int64).alias("step"))
+        # A log may lack a turn's first calls, so the first one that it has is numbered by its request.
+        number = (pl.col("step").first() + pl.int_range(1, pl.len() + 1)).over("_turn")
+        return rows.with_columns(
+            number,
+            found["tools"].alias(TOOLS),
+            intent=called["name"],
+            slots=called["slots"],
+            calls=called["calls"],
+        ).drop("_turn")
+
+    def requests(self, ids: pl.Series) -> pl.Series:
+        """The whole `request` of each step, as JSON."""
+        return self.store.requests(ids.to_frame("step"), runtime.job())["request"]
+
+    def doubts(self, ids: pl.Series) -> pl.DataFrame:
+        """How much `surprise` each step's answer is, its strongest `sign` of that, and any `missed_tool`.
+
+        `offered` has the names of its tools, with a line break between.
+        """
+        return self.store.doubts(ids.to_frame("step"), runtime.job())
+
+    def fingerprints(self, ids: pl.Series, is_masked: bool) -> pl.Series:
+        """A stable hash of each step's request. If that `is_masked`, the hash depends on no identifier."""
+        return self.store.fingerprints(ids.to_frame("step"), is_masked, runtime.job())["fingerprint"]
+
+
+def _have_tools(turns: pl.DataFrame) -> bool:
+    return "_calls" in turns and (calls_in(turns["_calls"])["name"] != NO_CALL).any()
+
+
+def folded(rows: pl.DataFrame) -> list[pl.Expr]:
+    """What the rows of one turn add up to, for those of the steps' columns that they have."""
+    sums: list[pl.Expr] = []
+    if "_steps" in rows:
+        ids = pl.col("_steps").explode().drop_nulls().implode()
+        sums.append(pl.when(pl.col("_steps").count() > 0).then(ids))
+    if "_said" in rows:
+        words = pl.struct(role=pl.lit("assistant"), content="system").struct.json_encode()
+        message = pl.col("_said").fill_null(pl.when(pl.col("system").is_not_null()).then(words))
+        listed = "[" + message.filter(pl.col("_kind") == ASSISTANT).str.join(",") + "]"
+        sums.append(listed.alias("_said"))
+    return sums

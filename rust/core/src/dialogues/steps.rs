@@ -1,0 +1,280 @@
+//! The steps of a log: each call of the model, with all that it was given.
+//!
+//! Each step of a dialogue repeats the messages of the one before. So every distinct message is held once, and
+//! a request is the last link of a chain that leads back through its messages. Everything is known by a hash
+//! of its content, so nothing depends on the order of the rows or on the threads.
+
+use std::sync::OnceLock;
+
+use foldhash::{HashMap, HashSet};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::calls::{self, Call};
+use super::json::{self, Json, get, items, list, string};
+use super::offer::Offer;
+use super::transcript::{Answer, Role, Said, Transcript};
+use crate::calls::doubts::{self, Doubts};
+use crate::calls::tools;
+use crate::calls::words::Words;
+
+/// The chain that has no message.
+const EMPTY: u64 = 0;
+
+fn hash(text: &str, seed: u64) -> u64 {
+    xxh3_64_with_seed(text.as_bytes(), seed)
+}
+
+fn joined(first: u64, second: u64) -> u64 {
+    xxh3_64_with_seed(&second.to_le_bytes(), first)
+}
+
+/// A message, and its words once they have been asked for.
+#[derive(Debug)]
+struct Held {
+    said: Said,
+    words: OnceLock<Words>,
+}
+
+impl Held {
+    fn new(said: Said) -> Self {
+        Self { said, words: OnceLock::new() }
+    }
+
+    /// Its content, and the arguments of its calls.
+    fn words(&self) -> &Words {
+        self.words.get_or_init(|| {
+            let message = json::inside(&self.said.json).unwrap_or(Json::Null);
+            let arguments = list(&message, &["tool_calls"])
+                .iter()
+                .filter_map(|call| json::at(call, "function.arguments"));
+            let parts = get(&message, &["content"]).cloned().into_iter().chain(arguments);
+            // A result in JSON may have its letters escaped.
+            Words::of(
+                &parts.map(|part| json::plain_text(&json::unquoted(&part))).collect::<Vec<_>>().join("\n"),
+            )
+        })
+    }
+}
+
+#[derive(Debug)]
+struct HeldOffer {
+    offer: Offer,
+    prompt: Option<Held>,
+    tools: OnceLock<Json<'static>>,
+}
+
+/// One call of the model.
+#[derive(Clone, Debug)]
+pub struct Step {
+    offer: u64,
+    /// The chain of the request's messages.
+    request: u64,
+    /// That chain with the answer too.
+    answered: u64,
+    /// The calls as JSON, or nothing if the answer was cut short or blocked.
+    pub calls: Option<String>,
+    /// Whether the server kept the earlier messages, so that the request has only the new ones.
+    goes_on: bool,
+}
+
+impl Step {
+    /// Its calls, unless the answer was cut short or blocked.
+    pub fn parsed_calls(&self) -> Option<Vec<Call>> {
+        Call::all_in(&json::text(self.calls.as_ref()?)).ok()
+    }
+}
+
+/// What a row or a span says of its steps, ready to be added to [`Steps`].
+#[derive(Debug)]
+pub struct Logged {
+    /// Its messages, and those answers that are its own and no history.
+    pub transcript: Transcript,
+    /// Its prompt and its tools.
+    pub offer: Offer,
+    /// Whether it goes on from the step before, as OpenAI's Responses may.
+    pub goes_on: bool,
+}
+
+/// Where a dialogue has got to.
+#[derive(Clone, Copy, Default)]
+pub struct History(u64);
+
+/// The steps of a log.
+#[derive(Default)]
+pub struct Steps {
+    messages: HashMap<u64, Held>,
+    /// For each chain, the one before it and its last message.
+    links: HashMap<u64, (u64, u64)>,
+    offers: HashMap<u64, HeldOffer>,
+    steps: HashMap<u64, Step>,
+}
+
+impl Steps {
+    /// Takes in the steps of a row, and gives the turn and the id of each.
+    pub fn add(
+        &mut self,
+        Logged { transcript, offer, goes_on }: Logged,
+        history: &mut History,
+    ) -> Vec<(usize, u64)> {
+        let offer = self.add_offer(offer);
+        let mut chains = vec![history.0];
+        for said in transcript.said {
+            let message = hash(&said.json, 0);
+            self.messages.entry(message).or_insert_with(|| Held::new(said));
+            history.0 = self.link(history.0, message);
+            chains.push(history.0);
+        }
+        let step = |Answer { place, calls, turn, .. }| {
+            (
+                turn,
+                self.add_step(Step {
+                    offer,
+                    request: chains[place.start],
+                    answered: chains[place.end],
+                    calls,
+                    goes_on,
+                }),
+            )
+        };
+        transcript.answers.into_iter().map(step).collect()
+    }
+
+    /// Moves a dialogue on by the steps of a turn, and gives the ids that they have with all of their requests.
+    ///
+    /// Where one request was sent again, the last try counts.
+    pub fn follow(&mut self, ids: &[u64], history: &mut History) -> Vec<u64> {
+        let mut ids: Vec<_> = ids.iter().map(|&id| self.completed(id, history)).collect();
+        let mut later = HashSet::default();
+        ids.reverse();
+        ids.retain(|id| later.insert(self.steps[id].request));
+        ids.reverse();
+        ids
+    }
+
+    fn completed(&mut self, id: u64, history: &mut History) -> u64 {
+        let mut step = self.steps[&id].clone();
+        if step.goes_on {
+            let [request, answered] = [step.request, step.answered].map(|chain| {
+                self.chain(chain).into_iter().fold(history.0, |before, message| self.link(before, message))
+            });
+            step = Step { request, answered, goes_on: false, ..step };
+        }
+        history.0 = step.answered;
+        self.add_step(step)
+    }
+
+    fn add_offer(&mut self, offer: Offer) -> u64 {
+        let id = hash(&offer.request(&[]), 0);
+        self.offers.entry(id).or_insert_with(|| HeldOffer {
+            prompt: offer.prompt.clone().map(Held::new),
+            offer,
+            tools: OnceLock::new(),
+        });
+        id
+    }
+
+    fn link(&mut self, before: u64, message: u64) -> u64 {
+        let chain = joined(before, message);
+        self.links.insert(chain, (before, message));
+        chain
+    }
+
+    fn add_step(&mut self, step: Step) -> u64 {
+        let parts = [step.request, step.answered, u64::from(step.goes_on)];
+        let id = hash(step.calls.as_deref().unwrap_or(""), parts.into_iter().fold(step.offer, joined));
+        self.steps.entry(id).or_insert(step);
+        id
+    }
+
+    /// The messages of a chain, the first one first.
+    fn chain(&self, mut chain: u64) -> Vec<u64> {
+        let mut messages = Vec::new();
+        while chain != EMPTY {
+            let (before, message) = self.links[&chain];
+            messages.push(message);
+            chain = before;
+        }
+        messages.reverse();
+        messages
+    }
+
+    /// The step that has an id.
+    pub fn get(&self, id: u64) -> Option<&Step> {
+        self.steps.get(&id)
+    }
+
+    /// Whether any step has a call or a tool on offer.
+    pub fn has_tools(&self) -> bool {
+        self.offers.values().any(|held| held.offer.tools.is_some())
+            || self.steps.values().any(|step| step.calls.as_ref().is_some_and(|calls| calls != "[]"))
+    }
+
+    /// What is doubtful about a step's answer, given its request.
+    pub fn doubts(&self, step: &Step) -> Doubts {
+        let Some(calls) = step.parsed_calls() else { return Doubts::default() };
+        let own = self.chain(step.request).into_iter().map(|message| &self.messages[&message]);
+        let held: Vec<_> = self.offers[&step.offer].prompt.iter().chain(own).collect();
+        let request = doubts::Request {
+            messages: held.iter().map(|held| held.words()).collect(),
+            said: held.iter().filter(|held| held.said.role == Role::User).map(|held| held.words()).collect(),
+            tools: self.tools(step),
+            follows_user: held.last().is_some_and(|held| held.said.role == Role::User),
+        };
+        doubts::of(&request, &calls)
+    }
+
+    /// The tools that were on offer.
+    pub fn tools(&self, step: &Step) -> &[Json<'static>] {
+        let held = &self.offers[&step.offer];
+        items(held.tools.get_or_init(|| {
+            held.offer.tools.as_deref().and_then(json::inside).map_or(Json::Null, Json::into_static)
+        }))
+    }
+
+    /// A hash of the names of those tools and of the ones that were called, in any order.
+    pub fn tool_names(&self, step: &Step) -> u64 {
+        let offered = tools::functions(self.tools(step)).filter_map(|tool| string(tool, &["name"]));
+        let offered = offered.fold(0, |sum: u64, name| sum.wrapping_add(hash(name, 0)));
+        hash(&step.parsed_calls().map_or(String::new(), |calls| calls::interpretation(&calls).0), offered)
+    }
+
+    /// How many rounds of tools' results stand between the user's last words and a step.
+    pub fn rounds_before(&self, step: &Step) -> usize {
+        let links =
+            std::iter::successors(self.links.get(&step.request), |(before, _)| self.links.get(before));
+        let roles = links.map(|(_, message)| self.messages[message].said.role);
+        let roles: Vec<_> = roles.take_while(|&role| role != Role::User).collect();
+        roles.chunk_by(|a, b| a == b).filter(|run| run[0] == Role::Tool).count()
+    }
+
+    /// A step's whole request, as JSON.
+    pub fn request(&self, step: &Step) -> String {
+        let messages: Vec<_> =
+            self.chain(step.request).iter().map(|message| &self.messages[message].said).collect();
+        self.offers[&step.offer].offer.request(&messages)
+    }
+
+    /// A hash of a step's request, with each text changed by `mask`. `known` saves doing that twice.
+    pub fn fingerprint(
+        &self,
+        step: &Step,
+        mut mask: impl FnMut(&str) -> String,
+        known: &mut HashMap<u64, u64>,
+    ) -> u64 {
+        let (mut chain, mut unknown) = (step.request, Vec::new());
+        while chain != EMPTY && !known.contains_key(&chain) {
+            unknown.push(chain);
+            chain = self.links[&chain].0;
+        }
+        let mut sum = known.get(&chain).copied().unwrap_or(EMPTY);
+        for chain in unknown.into_iter().rev() {
+            let message = self.links[&chain].1;
+            let own =
+                *known.entry(message).or_insert_with(|| hash(&mask(&self.messages[&message].said.json), 0));
+            sum = joined(sum, own);
+            known.insert(chain, sum);
+        }
+        let offer = &self.offers[&step.offer].offer;
+        joined(sum, *known.entry(step.offer).or_insert_with(|| hash(&mask(&offer.request(&[])), 0)))
+    }
+}
