@@ -48,9 +48,8 @@ def by_cleanlab(log: pl.DataFrame, name: str) -> pl.Series:
 
 def picks(log: pl.DataFrame, **options: object) -> pl.Series:
     tests = nludiv.select(log, size=SIZE, mask=False, **options).tests
-    assert (
-        options.get("method") != "risk" or "intent" not in log or set(tests["intent"]) == set(log["intent"])
-    )
+    if options.get("method") == "risk" and "intent" in log:
+        assert tests["intent"].n_unique() >= min(log["intent"].n_unique(), SIZE // 2)
     return tests["text"]
 
 

@@ -13,7 +13,15 @@ SUITES = {
         *("pipeline", "risk_speed", "shapes", "kernels", "kernels --seed=1", "kernels --other"),
         *("readers", "awkward_files", "dialogue_logs", "engagement_speed", "spark_scale", "review"),
     ],
-    "quality": ["risk_quality", "quality", "engagement_quality", "sampling", "calibration", "masking"],
+    "quality": [
+        "risk_quality",
+        "calls",
+        "quality",
+        "engagement_quality",
+        "sampling",
+        "calibration",
+        "masking",
+    ],
 }
 
 if __name__ == "__main__":
