@@ -4,6 +4,7 @@ import polars as pl
 
 from nludiv import _core
 from nludiv.base import runtime
+from nludiv.base.errors import InputError
 from nludiv.formats.messages import NO_CALL
 from nludiv.tables import cells
 from nludiv.testsets import calls, states
@@ -18,13 +19,23 @@ def as_judged(tests: pl.DataFrame) -> pl.DataFrame:
     """
     if "calls" not in tests:
         return tests
+    is_emptied = tests["calls"].is_null() & calls.column(tests, "guessed_calls").is_not_null()
+    for text in tests["text"].filter(is_emptied & tests["review"].is_in(states.CHECKED)).head(1):
+        raise InputError(
+            f"the `calls` of the test {text[:80]!r} were emptied; write [] if nothing should be called"
+        )
     is_relabelled = states.is_relabelled(tests) & tests["calls"].is_not_null()
     if count := int(is_relabelled.sum()):
         runtime.notice(
             "tests that are judged by their intent and slots, since those were corrected and `calls` was not",
             count=count,
         )
-    judged = calls.relabelled(tests.with_columns(tests["calls"].set(is_relabelled, None)))
+    own = (
+        tests["calls"]
+        .set(is_relabelled, None)
+        .set(is_relabelled & tests["intent"].eq_missing(NO_CALL), NO_CALLS)
+    )
+    judged = calls.relabelled(tests.with_columns(own))
     if "guessed_calls" not in tests and (count := int((judged["intent"] != tests["intent"]).sum())):
         runtime.notice("tests whose intent is set aside, since their `calls` name other tools", count=count)
     return judged

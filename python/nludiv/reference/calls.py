@@ -55,7 +55,8 @@ def _equal_members(
         default = (inner or {}).get("default")
         return _ABSENT if default is None else default
 
-    if key in free and (value(own) is not _ABSENT or (inner is not None and not is_required)):
+    has_a_value = value(own) is not _ABSENT and value(own) is not None
+    if key in free and (has_a_value or (inner is not None and not is_required)):
         return True
     within = [name.removeprefix(f"{key}.") for name in free if name.startswith(f"{key}.")]
     return _equal(value(right), value(own), inner or {}, within, said)

@@ -144,6 +144,13 @@ def _settle_calls(sheet: Sheet, roles: dict[str, str], chosen: Collection[str]) 
     # The steps of a log have no calls where the model failed.
     is_ours = "guessed_calls" in sheet.cells or ("step" in sheet.cells and not first.count())
     are_calls = is_ours or first.str.contains(_CALLS).any()
+    if are_calls and side_of(roles.get("intent", "intent")) == "true":
+        expected = cells.trimmed(sheet.cells[roles["intent"]].head(_SAMPLE))
+        if not (first.is_not_null() & expected.is_not_null()).any():
+            names = f"{roles['calls']!r} and others under {roles['intent']!r}"
+            raise InputError(
+                sheet.where(), f": some rows have their calls under {names}; use one name in all"
+            )
     if not are_calls or "intent" in chosen or side_of(roles.get("intent", "intent")) != "plain":
         del roles["calls"]
 

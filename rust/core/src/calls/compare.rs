@@ -46,6 +46,8 @@ struct Mismatch<'v, 'a> {
     /// The same without positions in lists.
     name: String,
     sides: [Option<&'v Json<'a>>; 2],
+    /// Whether each is only the schema's default, and so no slot.
+    are_defaults: [bool; 2],
 }
 
 fn parsed(calls: &[Call]) -> Vec<Parsed<'_>> {
@@ -102,7 +104,7 @@ impl<'a> Judge<'a> {
         let schema = Schema::of_tool(list(&self.request, &["tools"]), &wanted.call.name);
         let sides = [Some(&wanted.arguments), Some(&given.arguments)];
         let mut found = Vec::new();
-        let whole = Mismatch { path: String::new(), name: String::new(), sides };
+        let whole = Mismatch { path: String::new(), name: String::new(), sides, are_defaults: [false; 2] };
         self.walk(whole, schema, &wanted.call.free, &mut found);
         found
     }
@@ -122,17 +124,17 @@ impl<'a> Judge<'a> {
                 for (key, _) in json::members(wanted).iter().chain(extra) {
                     let (inner, is_required) =
                         (schema.member(key), schema.required().any(|name| name == key));
-                    let value = |side| {
-                        let written =
-                            json::member(side, key).filter(|&value| is_required || *value != Json::Null);
-                        written.or(inner.default())
-                    };
-                    let sides = [value(wanted), value(given)];
+                    let written = [wanted, given].map(|side| {
+                        json::member(side, key).filter(|&value| is_required || *value != Json::Null)
+                    });
+                    let sides = written.map(|value| value.or(inner.default()));
+                    let are_defaults = [0, 1].map(|side| at.are_defaults[side] || written[side].is_none());
                     let (path, name) = (dotted(&at.path, key), dotted(&at.name, key));
                     // A free argument may be left out only where the schema shows that it is optional.
-                    let has_any_value = sides[1].is_some() || (inner.is_known() && !is_required);
+                    let has_any_value = sides[1].is_some_and(|value| *value != Json::Null)
+                        || (inner.is_known() && !is_required);
                     if !(has_any_value && free.contains(&name)) {
-                        self.walk(Mismatch { path, name, sides }, inner, free, found);
+                        self.walk(Mismatch { path, name, sides, are_defaults }, inner, free, found);
                     }
                 }
             }
@@ -140,7 +142,7 @@ impl<'a> Judge<'a> {
                 for (number, (wanted, given)) in wanted.iter().zip(given.iter()).enumerate() {
                     let (path, name) = (format!("{}[{number}]", at.path), at.name.clone());
                     self.walk(
-                        Mismatch { path, name, sides: [Some(wanted), Some(given)] },
+                        Mismatch { path, name, sides: [Some(wanted), Some(given)], ..at },
                         schema.item(),
                         free,
                         found,
@@ -239,7 +241,8 @@ impl Differences {
         self.sentences
             .push(format!("{tool}: {}", mismatches.iter().map(words).collect::<Vec<_>>().join("; ")));
         for mismatch in mismatches {
-            self.add_slots(&dotted(prefix, &mismatch.name), mismatch.sides);
+            let written = [0, 1].map(|side| mismatch.sides[side].filter(|_| !mismatch.are_defaults[side]));
+            self.add_slots(&dotted(prefix, &mismatch.name), written);
         }
     }
 
