@@ -52,14 +52,15 @@ def presidio() -> tuple[Callable[[str], str], Callable[[str], object]]:
 def is_gone(text: str, secret: str, start: int, masked: str) -> bool:
     """Whether the secret has changed, and no five of its letters and digits in a row are left in its place.
 
-    Zeros, the words of an address and `example.com` do not count, as a stand-in has them by chance.
+    Zeros, the words of an address and `example.com` do not count, as a stand-in has them by chance. Nor does
+    the key in a query, which stays.
     """
 
     def core(part: str) -> str:
         for digit, word in enumerate(identifiers.WORDS):
             part = re.sub(rf"\b{word}\b", str(digit), part)
         part = re.sub(r"\d", lambda digit: str(int(digit[0])), part)
-        return re.sub(r"\b(at|dot|com|example)\b|[\W_0]", "", part)
+        return re.sub(r"\b(at|dot|com|example)\b|&code=|[\W_0]", "", part)
 
     old, new = core(secret), core(masked[start : len(masked) - (len(text) - start - len(secret))])
     return old != new and SequenceMatcher(None, old, new, autojunk=False).find_longest_match().size < 5

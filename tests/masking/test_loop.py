@@ -35,7 +35,7 @@ def test_the_summary_names_the_carried_columns_and_a_dropped_one_is_gone(cli):
     assert "Name" not in pl.read_csv("tests.csv")
 
 
-@pytest.mark.parametrize("flag", ["--drop-column", "--mask-slot"])
+@pytest.mark.parametrize("flag", ["--drop-column", "--mask-slot", "--unmasked-column"])
 def test_a_mistyped_name_stops_the_run_before_anything_is_written(cli, flag, tmp_path):
     pl.DataFrame(LOG).write_csv("log.csv")
     run = cli("select", "log.csv", "--method", "random", flag, "contcat", "-o", "tests.csv")
@@ -95,7 +95,7 @@ def test_unmasked_tests_are_compared_as_they_are_and_shown_masked():
     swapped = [{"text": f"from [b : {PHONES[0]}] to [a : 212-664]-7665", "intent": "move"}]
     result = nludiv.evaluate(tests, swapped)
     assert result.irer == 1
-    assert result.failures["text"].to_list() == ["from 202-555-0100 to 202-555-0100"]
+    assert result.failures["text"].to_list() == ["from 202-555-0100 to 202-555-0101"]
     assert result.failures["id"].equals(select(tests).tests["id"])
     for table in (result.failures, result.results, result.by_pattern):
         assert "664" not in table.drop("id", strict=False).write_json()
@@ -129,3 +129,26 @@ def test_likely_typos_name_no_identifier(caplog):
     predictions = [{"text": "a", "intent": "ann.lee@acme.org"}, {"text": "b", "intent": "stop"}]
     assert nludiv.evaluate(tests, predictions).summary["likely_typos"] == {"stpo": "stop"}
     assert "acme" not in caplog.text
+
+
+def test_a_test_has_one_mapping_for_all_its_columns():
+    row = {"text": "mail jo@acme.org for Ann", "intent": "mail", "cc": ["al@acme.org", "jo@acme.org"]}
+    tests = select(
+        [row | {"who": {"first_name": "Ann"}, "audio": "calls/4158675309.wav"}], unmasked_columns="audio"
+    ).tests
+    assert tests["text", "frame", "cc", "who", "audio"].row(0) == (
+        "mail name@example.com for Robin",
+        "mail name @ example.com for robin",
+        ["name2@example.com", "name@example.com"],
+        {"first_name": "Robin"},
+        "calls/4158675309.wav",
+    )
+    assert nludiv.evaluate(tests, [row]).intent_accuracy == 1
+
+
+def test_an_error_in_python_quotes_masked_text():
+    with pytest.raises(nludiv.InputError, match="202-555-0100") as caught:
+        nludiv.evaluate(
+            [{"text": f"call {PHONES[0]}", "intent": "call"}], [{"text": "stop", "intent": "stop"}]
+        )
+    assert "867" not in f"{caught.value} {caught.value!r}"

@@ -84,15 +84,14 @@ def utterances(draw):
         text += part + " 和 " * 14
     spans.append(sorted(draw(st.tuples(*[st.integers(0, len(text))] * 2))))
     slots = [{"name": f"s{at}", "value": text[a:b], "start": a, "end": b} for at, (a, b) in enumerate(spans)]
-    return parts, pl.DataFrame({"text": [text], "slots": [slots]}, {"text": pl.String, "slots": SLOTS})
+    return pl.DataFrame({"text": [text], "slots": [slots]}, {"text": pl.String, "slots": SLOTS})
 
 
 @given(utterances())
-def test_slots_keep_their_names_and_their_spans_hold_their_values(drawn):
-    parts, table = drawn
+def test_slots_keep_their_names_and_their_spans_hold_their_values(table):
     masked = Masking()(table)
     text, slots = masked.row(0)
     assert [slot["name"] for slot in slots] == [slot["name"] for slot in table["slots"][0]]
     assert [text[slot["start"] : slot["end"]] for slot in slots] == [slot["value"] for slot in slots]
-    assert [slot["value"] for slot in slots[:-1]] == nludiv.mask(parts)
+    assert [text] == nludiv.mask(table["text"])
     assert Masking()(masked).equals(masked)

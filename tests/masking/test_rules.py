@@ -45,9 +45,31 @@ MASKED = {
     "sk-Zq81xLm2Pw94RtYv03Bn": "sk-a0a0a0a0a0a0a0a0a0a0",
     "see orders/7f3a9c2e51b84d06/status": "see orders/a0a0a0a0a0a0a0a0/status",
     "my password is Tr0ub4dor&3.": "my password is example-123.",
+    "password:\nCorrect9Horse": "password:\nexample-123",
+    "al@acme.org, jo@acme.org or jo at acme dot org": (
+        "name@example.com, name2@example.com or name2 at example dot com"
+    ),
+    "415-867-5309 or 212-664-7665 or +14158675309": "202-555-0100 or 202-555-0101 or +12025550100",
+    "Jo@acme.org is jo@acme.org": "name@example.com is Name@example.com",
+    "48213377, not 90000001": "90000001, not 90000002",
+    "5105 1051 0510 5100; 4111 1111 1111 1111": "4000 0000 0000 0002; 4000 0000 0000 0010",
+    "my pin is 4892, I said 4892": "my pin is 9001, I said 9001",
+    "k3Rt8pLm2Qx is a.io/w?v=k3Rt8pLm2Qx&otp=4892&s=x": "example is a.io/w?v=example&otp=9001&s=example2",
+    "order 1751234567": "order 2025550100",
+    "play rec_4158675309.wav": "play rec_2025550100.wav",
+    '{ "pin" : 4892, "a": "\\u0034892 \\u00e9", "b": 1.50 }': '{ "pin" : 9001, "a": "9001 é", "b": 1.50 }',
+    '{"jo@acme.org": {"firstName": "Mia"}, "id": "mia_7"}': (
+        '{"name@example.com": {"firstName": "Robin"}, "id": "robin_7"}'
+    ),
+    '{"dob": "1990-04-05", "note": "born April 5th, 1990"}': (
+        '{"dob": "1900-01-01", "note": "born January 1, 1900"}'
+    ),
+    '{"role": "user", "password": "user"}': '{"role": "user", "password": "example-123"}',
+    '{"first_name": "May", "note": "May 20"}': '{"first_name": "Robin", "note": "May 20"}',
+    "got {'address1': '12 Elm Road', 'city': 'Rye'}": "got {'address1': '1 Example Street', 'city': 'Rye'}",
     "the pin is 4892": "the pin is 9001",
     "pin one two three four": "pin nine zero zero one",
-    "(https://jo:pw@acme.org/a?user=jo&t=1)": "(https://name:secret@acme.org/a?q=example)",
+    "(https://jo:pw@acme.org/a?user=jo&t=1)": "(https://name:secret@acme.org/a?user=example&t=1)",
 }
 
 ORDINARY = [
@@ -66,6 +88,9 @@ ORDINARY = [
         "https://acme.org/help#billing",
         "is it acme.com?",
     ),
+    *("sort 10 20 30 40 50", "RGB 255 128 064", "3 14 1 59 2 6 5", "CVE-2021-44228", "ISO 27001-2013"),
+    *("icon@2x.png", "open IMG_4821337.jpg", "events after 1751234567890", "a.io/list?page=2"),
+    *('{"amount": 2450750, "memo": "2450750"}', '{"text": "$12345.67", "n": 1234567}', "name3@example.com"),
     *("my password is wrong", "reset the pin for my 401k", "GetWeatherForecast", "order_status_2024_v2"),
 ]
 

@@ -40,14 +40,14 @@ def test_a_value_that_is_not_the_words_of_its_slot_is_masked_too():
         {"name": "from", "value": "+14158675309"},
     ]
     log = nludiv.read_utterances([{"text": "pin four eight nine two", "slots": slots}])
-    assert [slot["value"] for slot in Masking()(log)["slots"][0]] == ["nine zero zero one", "+12025550100"]
+    assert [slot["value"] for slot in Masking()(log)["slots"][0]] == ["9001", "+12025550100"]
 
 
 def test_a_named_slot_is_replaced_wherever_its_row_repeats_it():
     log = read(
         "tell [Contact : Ann Lee] that ann lee is in Anna Lee's [room : den]", reply=["I told Ann Lee."]
     )
-    masked = Masking(mask_slots="contact")(log)
+    masked = Masking(mask_slots="contact").table(log)
     assert marked(masked) == [
         ("tell Alex Example that Alex Example is in Anna Lee's den", "Alex Example", "den")
     ]
@@ -109,6 +109,9 @@ def test_a_pseudonym_depends_on_a_key_that_only_its_owner_can_read(monkeypatch, 
 def test_turned_off_it_changes_nothing_but_still_drops_columns():
     log = read("mail jo@acme.org", who=["jo@acme.org"], note=["x"])
     masking = pickle.loads(pickle.dumps(Masking(mask=False, drop_columns=["Note"])))
-    assert_frame_equal(masking.others(masking(log)), log.drop("note"))
+    assert_frame_equal(
+        pl.concat(masking.tests(masking(log), log["who", "note"]), how="horizontal"),
+        log["text", "slots", "who"],
+    )
     with pytest.raises(nludiv.InputError, match="mask_slots has no effect with mask=False"):
         Masking(mask=False, mask_slots=["who"])

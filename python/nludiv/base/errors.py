@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from importlib import import_module
 from typing import Any
 
-from nludiv.base.messages import Option, Part, Place, spell
+from nludiv.base.messages import Option, Part, Place, spell, without_identifiers
 
 
 class InputError(ValueError):
@@ -29,7 +29,10 @@ class InputError(ValueError):
         return [part.name for part in self.args if isinstance(part, Option)]
 
     def __str__(self) -> str:
-        return spell(self.args)
+        return without_identifiers(spell(self.args))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
 
 
 class MissingExtraError(InputError, ImportError):

@@ -4,6 +4,7 @@ A message keeps its facts apart from its prose, so that no code has to parse Eng
 Python argument; the command line spells the same `Option` as a flag.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -40,6 +41,17 @@ def spell(parts: Iterable[Part], spelling: Spelling = str) -> str:
     return "".join(spelling(part) if isinstance(part, Option) else str(part) for part in parts)
 
 
+def without_identifiers(message: str) -> str:
+    """A message in which the cells that it quotes are masked, since messages end up in the logs of CI."""
+
+    def masked(quoted: re.Match[str]) -> str:
+        from nludiv import _core
+
+        return _core.masking.mask_text(quoted[0].encode(errors="backslashreplace").decode())
+
+    return re.sub(r"""(?<!\w)(['"])(?:\\.|(?!\1)[^\\])*\1""", masked, message)
+
+
 @dataclass(frozen=True)
 class Notice:
     """Something that the user should know, and that is no error. It is the `msg` of its log record."""
@@ -54,7 +66,7 @@ class Notice:
         """The notice as text."""
         count = "" if self.count is None else f": {self.count:,}"
         first = f"; the first is {spell(self.first, spelling)}" if self.first else ""
-        return spell(self.parts, spelling) + count + first
+        return without_identifiers(spell(self.parts, spelling) + count + first)
 
     def __str__(self) -> str:
         return self.spelled(str)

@@ -56,7 +56,7 @@ def _root(
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         text = record.msg.spelled(options.as_flag) if isinstance(record.msg, Notice) else record.getMessage()
-        print("nludiv:", output.printable(output.without_identifiers(text)), file=sys.stderr)
+        print("nludiv:", output.printable(text), file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:

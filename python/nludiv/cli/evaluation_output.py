@@ -17,7 +17,15 @@ _ROWS, _ROWS_IN_JSON = 15, 1000
 
 def show_json(result: "Evaluation", missed: list[str]) -> None:
     """The summary and the tables. A figure that is an attribute in Python is always there."""
-    figures = ("unchecked", "agreement", "p_value", "in_scope_accuracy", "out_of_scope_recall", "caveats")
+    figures = (
+        "unchecked",
+        "undecided",
+        "agreement",
+        "p_value",
+        "in_scope_accuracy",
+        "out_of_scope_recall",
+        "caveats",
+    )
     tables = ("production", "by_intent", "intents", "slots", "means", "thresholds")
     output.show_json(
         result.summary

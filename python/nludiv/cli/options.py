@@ -32,6 +32,7 @@ _FLAGS = {
     "methods": "method",
     "paths": "path",
     "prediction_columns": "prediction_column",
+    "unmasked_columns": "unmasked_column",
 }
 """The Python arguments whose flags have other names."""
 

@@ -20,17 +20,6 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
-def without_identifiers(message: str) -> str:
-    """A message in which the cells that it quotes are masked, since messages end up in the logs of CI."""
-
-    def masked(quoted: re.Match[str]) -> str:
-        from nludiv.masking.columns import mask
-
-        return mask([quoted[0].encode(errors="backslashreplace").decode()])[0]
-
-    return re.sub(r"""(?<!\w)(['"])(?:\\.|(?!\1)[^\\])*\1""", masked, message)
-
-
 def show_json(result: Mapping[str, Any]) -> None:
     """Print a result as one JSON object. Tables become lists of rows, and NaN becomes null."""
     result = {**result, "read": [record.as_json() for record in _newly_read()]}

@@ -92,6 +92,13 @@ class Requests:
         return table.drop(TURN, strict=False)
 
 
+def shortened(name: str, longest: int) -> pl.Expr:
+    """A column of texts, cut short. Half of an address or a number would escape masking, so it goes too."""
+    text = pl.col(name)
+    cut = text.str.head(longest).str.replace(r"[\d\s().+-]*[!-~]{0,80}$", "")
+    return pl.when(text.str.len_chars() > longest).then(cut).otherwise(text)
+
+
 def context(turns: pl.DataFrame, rows: pl.Series) -> pl.Series:
     """For some rows of ordered turns, the turns before each as a JSON list of messages, or null if none."""
     earlier = rows.to_numpy().astype(np.int64)[:, None] - np.arange(1, _MOST_TURNS + 1)
@@ -99,14 +106,7 @@ def context(turns: pl.DataFrame, rows: pl.Series) -> pl.Series:
     places = places.reshape(earlier.shape)
 
     def message(role: str, name: str) -> pl.Expr:
-        # Half of an address or a number would escape masking, so a text is cut before those.
-        text, cut = (
-            pl.col(name),
-            pl.col(name).str.head(_LONGEST_TEXT).str.replace(r"[\d\s().+-]*[!-~]{0,80}$", ""),
-        )
-        said = pl.struct(
-            role=pl.lit(role), content=pl.when(text.str.len_chars() > _LONGEST_TEXT).then(cut).otherwise(text)
-        )
+        said = pl.struct(role=pl.lit(role), content=shortened(name, _LONGEST_TEXT))
         return pl.when(pl.col(name).is_not_null()).then(said.struct.json_encode())
 
     both = pl.concat_str(

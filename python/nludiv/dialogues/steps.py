@@ -78,10 +78,6 @@ class Steps:
         """
         return self.store.doubts(ids.to_frame("step"), runtime.job())
 
-    def fingerprints(self, ids: pl.Series, is_masked: bool) -> pl.Series:
-        """A stable hash of each step's request. If that `is_masked`, the hash depends on no identifier."""
-        return self.store.fingerprints(ids.to_frame("step"), is_masked, runtime.job())["fingerprint"]
-
 
 def _have_tools(turns: pl.DataFrame) -> bool:
     return "_calls" in turns and (calls_in(turns["_calls"])["name"] != NO_CALL).any()

@@ -1,21 +1,31 @@
-"""A log as the predictions for a sample, where it answers one utterance in several ways.
+"""The answers that a table of predictions gives to each test.
 
-A test of a sample stands for all the traffic of its utterance. So each answer counts by its part of that
-traffic. The commonest alone would hide the mistakes that a model makes only now and then.
+A test that was picked from a log stands for all the rows with its words, and those may be answered in several
+ways. Then the commonest answer counts. In a sample, each answer counts by its part of the traffic instead,
+since the commonest alone would hide the mistakes that a model makes only now and then.
 """
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
+from nludiv.base.errors import InputError
 from nludiv.dialogues.requests import Requests
 from nludiv.evaluation import masked
 from nludiv.evaluation.joining import join
+from nludiv.evaluation.words import TEST as TEST
 from nludiv.sampling import design
-from nludiv.utterances.candidates import ids, with_identity
+from nludiv.utterances.candidates import Pool, with_identity
+from nludiv.utterances.schema import SCHEMA
 
-TEST, PART = "answered_test", "answered_part"
-"""The columns that say which test an answer is for, and for what part of its traffic."""
+PART = "answered_part"
+"""The column that says for what part of its test's traffic an answer stands."""
+
+_VALUES = pl.col("slots").list.eval(pl.element().struct["name"] + "=" + pl.element().struct["value"])
+_BESIDE_THE_LABELS = pl.selectors.by_name(
+    "retrieval_intent", "slot_roles", "calls", "is_under", require_all=False
+)
 
 
 def of(
@@ -24,48 +34,66 @@ def of(
     """The predictions in the order of the tests, masked as they are.
 
     If a test of a sample has several answers, each has a row, the commonest first, and all rows have `TEST`
-    and `PART`. A test from dialogues stands for its situation alone, and has one answer.
+    and `PART`. Answers on two sides of the `threshold` differ.
     """
-    several = _several(tests, predictions, threshold) if design.is_sample(tests) else None
-    if several is None or several.is_empty():
-        return masked.like_the_tests(tests, join(tests, predictions, name, log))
-    rest = tests.with_row_index(TEST).join(several, TEST, "anti", maintain_order="left")
-    if rest.height:
-        single = join(rest.drop(TEST), predictions, name, log).with_columns(
-            rest[TEST], pl.lit(1.0).alias(PART)
+    rows = join(tests, predictions, name, log)
+    if rows.height == tests.height:
+        return masked.like_the_tests(tests, rows, log).drop(TEST)
+    if threshold is not None and "confidence" in rows:
+        rows = rows.with_columns(is_under=pl.col("confidence") < threshold)
+    rows = _merged(rows, "text")
+    rows = _merged(masked.like_the_tests(tests[rows[TEST]], rows, log))
+    for text in tests["text"].gather(
+        rows.filter(pl.col(TEST).is_duplicated(), ~pl.col("may_differ"))[TEST][:1]
+    ):
+        raise InputError(
+            f"the {name} disagree about {text!r}, which they have more than once; give each row an id of"
+            " its own that its test has too, or keep only the row that should count"
         )
-        several = pl.concat([single, several], how="diagonal").sort(TEST, maintain_order=True)
-    return masked.like_the_tests(tests[several[TEST]], several)
+    if not design.is_sample(tests):
+        return _commonest(rows).drop(TEST)
+    # A test that has no traffic left in the log keeps one answer.
+    rows = rows.sort(TEST, -pl.col("count"), maintain_order=True).filter(
+        (pl.col("count") > 0) | pl.col(TEST).is_first_distinct()
+    )
+    return rows.with_columns((pl.col("count") / pl.col("count").sum().over(TEST)).fill_nan(1.0).alias(PART))
 
 
-def _several(tests: pl.DataFrame, predictions: pl.DataFrame, threshold: float | None) -> pl.DataFrame:
-    """The answers to the tests that have more than one. Those on two sides of the `threshold` differ."""
-    wanted = tests.with_row_index(TEST).filter(pl.col("key").is_unique())
-    if "id" in wanted:
-        # A test from dialogues has the id of its situation, and not that of its text.
-        wanted = wanted.filter(ids(wanted["key"]).eq_missing(wanted["id"]))
-    labels = masked.masking_of(tests)(predictions.select("text", "domain", "intent", "slots"))
-    apart = [predictions[name] for name in ("retrieval_intent", "slot_roles", "calls") if name in predictions]
-    if threshold is not None and "confidence" in predictions:
-        apart.append(predictions["confidence"] < threshold)
-    rows = (
-        with_identity(labels)
-        .with_row_index("row")
-        .with_columns(predictions["count"], *apart, raw=predictions["text"])
+def _merged(rows: pl.DataFrame, *more: str) -> pl.DataFrame:
+    """One row for each answer to a test, with the `count` of all. It is the same whatever the rows' order."""
+    rows = rows.with_columns(values=_VALUES.list.sort().list.join("\0").str.to_lowercase())
+    answer = rows.select(TEST, "domain", "intent", "values", _BESIDE_THE_LABELS, *more).columns
+    rows = rows.with_columns(pl.col("count").sum().over(answer))
+    order = rows.select(
+        *answer, pl.selectors.by_name("text", "confidence", require_all=False) - pl.selectors.by_name(answer)
+    ).columns
+    return (
+        rows.sort(order, nulls_last=True, maintain_order=True)
+        .unique(answer, keep="first", maintain_order=True)
+        .drop("values")
     )
-    rows = rows.filter(pl.col("count") > 0).join(wanted.select(TEST, "key"), "key")
-    slots = pl.col("slots").list.eval(pl.element().struct["name"] + "=" + pl.element().struct["value"])
-    answer = [TEST, "domain", "intent", "values", *(column.name for column in apart)]
-    found = (
-        rows.with_columns(values=slots.list.sort().list.join("\0").str.to_lowercase())
-        .sort("raw", "row")
-        .group_by(answer)
-        .agg(pl.col("row").first(), pl.col("count").sum())
-        .filter(pl.len().over(TEST) > 1)
-        .sort(TEST, -pl.col("count").cast(pl.Float64), *answer[1:])
-        .with_columns((pl.col("count") / pl.col("count").sum().over(TEST)).alias(PART))
+
+
+def _commonest(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each test, the answer that `select` would take as its label."""
+    pool = Pool.of([rows.select(*SCHEMA)])
+    taken = pool.rows_of(np.arange(len(pool.candidates), dtype=np.uint32))
+    values = _VALUES.list.join("\0").str.to_lowercase()
+    ranks = with_identity(rows.select(*SCHEMA)).join(
+        taken.select("key", wanted_pattern="pattern_key", wanted=values), "key", "left", maintain_order="left"
     )
-    return predictions.drop("id", "source_id", strict=False)[found["row"]].hstack(found.select(TEST, PART))
+    ranks = ranks.select(
+        rows[TEST],
+        other=pl.col("pattern_key") != pl.col("wanted_pattern"),
+        less=values != pl.col("wanted"),
+        rarer=-pl.col("count"),
+    )
+    best = (
+        ranks.with_row_index("row")
+        .sort(pl.exclude("row"), "row")
+        .unique(TEST, keep="first", maintain_order=True)
+    )
+    return rows[best["row"]]
 
 
 def lined_up(

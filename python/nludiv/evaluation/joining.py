@@ -1,89 +1,213 @@
-"""Finding each test's row in a table of predictions."""
+"""Finding each test's rows in a table of predictions.
+
+A test is looked for by one key after another, until one finds it: see `_KEYS`. Whatever the key, a row
+that has other words is never joined.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import polars as pl
 
 from nludiv.base.errors import InputError
 from nludiv.dialogues.requests import TURN, Requests
 from nludiv.dialogues.steps import STEP
-from nludiv.evaluation import masked, step_joining
-from nludiv.masking import Masking
-from nludiv.tables import cells
+from nludiv.evaluation import step_joining, words
+from nludiv.evaluation.words import ROW, TEST
+from nludiv.masking import Masking, pseudonyms, slots
+from nludiv.sampling import design
 from nludiv.testsets import calls
-from nludiv.utterances.candidates import keys_of, with_identity
-from nludiv.utterances.schema import LABELS
+from nludiv.utterances.candidates import ID, ids
 
+_ID_COLUMNS = ("id", "source_id", "dialogue_id")
 _ABOUT_STEPS = (
     ". A step that follows a tool's result needs a prediction with the test's id, or a log in which the model"
     " got as far"
 )
 
 
+class Wanted:
+    """What some tests are looked for by."""
+
+    def __init__(self, tests: pl.DataFrame) -> None:
+        self.hidden = slots.hidden_in(tests)
+        """The slots whose values the tests hide."""
+        self._keys = words.of_tests(tests.with_row_index(TEST))["key"].implode()
+        every = pl.concat([calls.column(tests, name) for name in _ID_COLUMNS]).drop_nulls()
+        self._ids, self._has_pseudonyms = every.implode(), every.str.starts_with(pseudonyms.PREFIX).any()
+
+    def with_keys(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """Predictions with the keys of their words and, if the tests have pseudonyms, those of their ids."""
+        names = [name for name in _ID_COLUMNS if name in predictions and self._has_pseudonyms]
+        masked = [Masking().ids(predictions[name]).alias(f"masked_{name}") for name in names]
+        return words.with_keys(predictions, self.hidden).with_columns(masked)
+
+    def among(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """Those rows with keys that may be for any test. A log has millions of others."""
+        by_id = pl.selectors.matches(f"^(masked_)?({'|'.join(_ID_COLUMNS)})$").is_in(self._ids)
+        return predictions.filter(pl.any_horizontal(pl.col(words.KEYS).is_in(self._keys), by_id))
+
+
+@dataclass(frozen=True)
+class _Sides:
+    """The tests that no key has found yet, and all predictions."""
+
+    tests: pl.DataFrame
+    predictions: pl.DataFrame
+    log: Requests | None
+
+    def sharing(self, ours: str, theirs: str, *more: str) -> pl.DataFrame:
+        """The pairs that have the same id, raw or as a pseudonym, and are equal in some `more` columns."""
+        left = self.tests.select(TEST, *more, on=calls.column(self.tests, ours))
+        right = pl.concat(
+            self.predictions.select(ROW, *more, on=calls.column(self.predictions, name))
+            for name in (theirs, f"masked_{theirs}")
+        )
+        paired = left.join(right.drop_nulls(), ["on", *more]).select(TEST, ROW).unique()
+        return words.agreeing(paired, self.tests, self.predictions)
+
+    def openings(self) -> "_Sides":
+        """Those that their words can stand for. The later steps of a turn have the words of its first."""
+        is_open = pl.col("step") == 1
+        # A log of steps answers a test's request, and never its words alone.
+        has_request = calls.requests_of(self.tests).is_not_null() if STEP in self.predictions else False
+        return _Sides(
+            self.tests.filter(is_open, ~pl.lit(has_request)), self.predictions.filter(is_open), self.log
+        )
+
+
+def _by_id(sides: _Sides) -> pl.DataFrame:
+    return sides.sharing("id", "id")
+
+
+def _by_traffic(sides: _Sides) -> pl.DataFrame:
+    """A sample's test stands for all the traffic of its words, unless it has the id of a situation."""
+    has_its_words = (ids(sides.tests["key"]) == calls.column(sides.tests, "id")).fill_null(True)
+    tests = sides.tests.filter(pl.col("is_sampled") & pl.col("key").is_unique(), has_its_words)
+    return _by_words(_Sides(tests, sides.predictions, sides.log))
+
+
+def _by_source_id(sides: _Sides) -> pl.DataFrame:
+    """The id that a test's row had in the log. The steps of a turn share it."""
+    names = [("source_id", "source_id"), ("source_id", "id"), ("id", "source_id")]
+    return pl.concat(sides.sharing(*pair, "step") for pair in names).unique()
+
+
+def _by_turn(sides: _Sides) -> pl.DataFrame:
+    return sides.sharing("dialogue_id", "dialogue_id", "turn", "step")
+
+
+def _by_request(sides: _Sides) -> pl.DataFrame:
+    if not (sides.log and STEP in sides.predictions):
+        return _NO_PAIRS
+    return step_joining.pairs(sides.tests, sides.predictions, sides.log)
+
+
+def _by_context(sides: _Sides) -> pl.DataFrame:
+    """The words with the turns before them, however their JSON is spaced."""
+    if "context" not in sides.tests or not (sides.log or "context" in sides.predictions):
+        return _NO_PAIRS
+
+    def spelled(table: pl.DataFrame) -> pl.Series:
+        return calls.column(table, "context").str.replace_all(r"\s+", "").fill_null("")
+
+    paired = _by_words(sides)
+    rows = sides.predictions.join(paired, ROW, "semi")
+    rows = sides.log.completed(rows.select(ROW, "text", "slots", TURN)) if sides.log else rows
+    rows = rows.select(ROW, "text", "slots", context=calls.column(rows, "context"))
+    masked = Masking(mask_slots=slots.hidden_in(sides.tests)).table(rows, but=[ROW])
+    theirs = pl.concat(one.select(ROW, spelled(one)) for one in (rows, masked))
+    ours = sides.tests.select(TEST, spelled(sides.tests))
+    return paired.join(ours, TEST).join(theirs, [ROW, "context"], "semi").select(TEST, ROW)
+
+
+def _by_text(sides: _Sides) -> pl.DataFrame:
+    """The exact text, which tells apart the tests of a person who spelled one request in several ways."""
+    own = sides.openings()
+    tests = own.tests.filter(~pl.col("stands_for_rows"))
+    return tests.select(TEST, "text").join(own.predictions.select(ROW, "text"), "text").drop("text")
+
+
+def _by_words(sides: _Sides) -> pl.DataFrame:
+    own = sides.openings()
+    return words.pairs(own.tests, own.predictions)
+
+
+_NO_PAIRS = pl.DataFrame(schema={TEST: pl.UInt32, ROW: pl.UInt32})
+_KEYS: dict[str, Callable[[_Sides], pl.DataFrame]] = {
+    "id": _by_id,
+    "traffic": _by_traffic,
+    "source id": _by_source_id,
+    "turn": _by_turn,
+    "request": _by_request,
+    "context": _by_context,
+    "text": _by_text,
+    "words": _by_words,
+}
+_OF_MANY_ROWS = ["traffic", "context", "words"]
+"""The keys by which a test that was picked from a log finds all the rows that it stands for."""
+
+
 def join(tests: pl.DataFrame, predictions: pl.DataFrame, name: str, log: Requests | None) -> pl.DataFrame:
-    """The predictions in the order of the tests: matched by id, then by exact text, then by tokens.
+    """The predictions for each `TEST`, in their order. A test with none is an error.
 
-    Equal texts are told apart by their dialogue, turn and step, or else by what came before them, where both
-    sides have those. A masked test also matches the raw rows that it came from.
-
-    `name` is what messages call the predictions, and `log` has the dialogues that they are from, if any.
+    `may_differ` says whether a test's rows may give different answers, and `is_replayed` whether the model
+    was given the test itself. `name` is what messages call the predictions, and `log` has their dialogues.
     """
-    steps = calls.step_numbers(tests)
-    predictions = _with_test_ids(predictions, tests)
-    has_text, predictions = bool((predictions["text"] != "").any()), masked.with_ids_of(tests, predictions)
-    rows = pl.repeat(None, tests.height, dtype=pl.UInt32, eager=True)
-    unjoined = pl.repeat(True, tests.height, eager=True)
-    # The steps of a turn share the id of their row in the log.
-    has_steps = STEP in predictions or (steps > 1).any()
-    if on := _id_columns(
-        tests.drop("source_id", strict=False) if has_steps else tests, predictions, has_text
-    ):
-        rows = _find(tests[on[0]], predictions[on[1]], predictions, tests["text"] if has_text else None, name)
-        # A pseudonym that was made with another machine's key is as good as no id.
-        unjoined = rows.is_null() & (tests[on[0]].is_null() | masked.is_pseudonym(tests[on[0]]))
-    if (
-        has_text
-        and unjoined.any()
-        and all({"dialogue_id", "turn"} <= {*side.columns} for side in (tests, predictions))
-    ):
-        rows = rows.fill_null(_same_turns(tests, predictions).set(~unjoined, None))
-        unjoined &= rows.is_null()
-    if log and STEP in predictions and unjoined.any():
-        is_step = unjoined & calls.requests_of(tests).is_not_null()
-        rows = rows.scatter(is_step.arg_true(), step_joining.rows_of(tests.filter(is_step), predictions, log))
-        unjoined &= ~is_step
-    # All that follows goes by words, and those are the same for every step of a turn.
-    every, unjoined = predictions, unjoined & (steps == 1)
-    if (is_later := calls.step_numbers(predictions) > 1).any():
-        predictions = predictions.with_columns(predictions["text"].set(is_later, ""))
-    if has_text and unjoined.any() and "context" in tests and (log or "context" in predictions):
-        ours, theirs = _in_context(tests), _in_contexts(predictions, tests["text"].filter(unjoined), log)
-        rows = rows.fill_null(_find(ours.set(~unjoined, None), theirs, predictions, None, name))
-        unjoined &= rows.is_null()
-    # A test that was picked from a log stands for all rows with its words, so those may well disagree.
-    stands_for_rows = tests["key"].is_unique() & ({"frame", "group"} <= {*tests.columns})
-    if has_text and (by_text := unjoined & ~stands_for_rows).any():
-        rows = rows.fill_null(
-            _find(tests["text"].set(~by_text, None), predictions["text"], predictions, None, name)
+    predictions = _placed(_with_test_ids(predictions, tests)).with_row_index(ROW)
+    every = left = (
+        _placed(tests)
+        .with_row_index(TEST)
+        .with_columns(
+            is_sampled=design.is_sample(tests),
+            stands_for_rows=tests["key"].is_unique() & ({"frame", "group"} <= {*tests.columns}),
+            has_our_id=calls.column(tests, "id").str.contains(ID).fill_null(False),
         )
-        if (by_text := by_text & rows.is_null()).any():
-            keys = with_identity(predictions)["key"]
-            rows = rows.fill_null(_find(tests["key"].set(~by_text, None), keys, predictions, None, name))
-    if has_text and (unjoined := unjoined & rows.is_null()).any():
-        rows = rows.fill_null(masked.rows_behind(tests, predictions).set(~unjoined, None))
-    if rows.null_count():
-        missing = tests.filter(rows.is_null()).select(pl.col(on[0]) if on else pl.lit(None), "text")
-        named = [f"{id} ({text!r})" if id else repr(text) for id, text in missing.head(20).rows()]
-        more = f" and {missing.height - 20:,} more" if missing.height > 20 else ""
-        raise InputError(
-            f"{missing.height:,} of the tests are not in the {name}, by {on[0] if on else 'id or text'}:"
-            f" {', '.join(named)}{more}{_ABOUT_STEPS if (steps.filter(rows.is_null()) > 1).any() else ''}"
-        )
+    )
+    found = []
+    for key, find in _KEYS.items():
+        if left.height:
+            found.append(find(_Sides(left, predictions, log)).with_columns(by=pl.lit(key)))
+            left = left.join(found[-1], TEST, "anti", maintain_order="left")
+        if key == "id" and found[0].height:
+            # Where the predictions go by the tests' ids, a test whose id they lack was not asked.
+            _check_found(
+                left.filter(
+                    ~calls.column(left, "id").is_in(predictions["id"].implode()) & pl.col("has_our_id")
+                ),
+                name,
+            )
+    _check_found(left, name)
+    paired = pl.concat(found).join(every.select(TEST, "stands_for_rows", "has_our_id"), TEST).sort(TEST, ROW)
+    facts = paired.select(
+        TEST,
+        may_differ=pl.col("by").is_in(_OF_MANY_ROWS) & pl.col("stands_for_rows")
+        | (pl.col("by") == "traffic"),
+        is_replayed=(pl.col("by") == "id") & pl.col("has_our_id"),
+    )
     # Polars gathers lists many times faster from one chunk.
-    return every.drop("id", "source_id", strict=False).rechunk()[rows]
+    return predictions.drop(ROW, *words.KEYS).rechunk()[paired[ROW]].hstack(facts)
+
+
+def _placed(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(calls.column(table, "turn"), calls.step_numbers(table))
+
+
+def _check_found(missing: pl.DataFrame, name: str) -> None:
+    if missing.is_empty():
+        return
+    rows = missing.select(calls.column(missing, "id"), "text").head(20).rows()
+    named = ", ".join(f"{id} ({text!r})" if id else repr(text) for id, text in rows)
+    more = f" and {missing.height - 20:,} more" if missing.height > 20 else ""
+    advice = _ABOUT_STEPS if (missing["step"] > 1).any() else ""
+    raise InputError(
+        f"{missing.height:,} of the tests are not in the {name}, by id or text: {named}{more}{advice}"
+    )
 
 
 def _with_test_ids(predictions: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
     """In a log of replayed tests, a dialogue that is named after a test ends with that test's turn."""
-    if "id" in predictions or "dialogue_id" not in predictions or not keys_of(predictions["dialogue_id"]):
+    if "id" in predictions or not calls.column(predictions, "dialogue_id").str.contains(ID).any():
         return predictions
     is_own = pl.col("dialogue_id").is_last_distinct()
     if STEP in predictions and "id" in tests:
@@ -91,90 +215,3 @@ def _with_test_ids(predictions: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFra
         is_own = pl.col("turn") == pl.col("turn").last().over("dialogue_id")
         is_own &= pl.col("dialogue_id").replace_strict(steps, default=1) == calls.step_numbers(predictions)
     return predictions.with_columns(id=pl.when(is_own).then("dialogue_id"))
-
-
-def _same_turns(tests: pl.DataFrame, predictions: pl.DataFrame) -> pl.Series:
-    """For each test, the one row that has its dialogue, its turn, its step and, raw or masked, its words."""
-    place = ["dialogue_id", "turn", "step"]
-    ours = tests.select("key", *(cells.trimmed(tests[name]) for name in place[:2]), calls.step_numbers(tests))
-    theirs = predictions.with_row_index("row").with_columns(calls.step_numbers(predictions))
-    if masked.is_pseudonym(ours["dialogue_id"]).any():
-        theirs = theirs.with_columns(Masking().ids(theirs["dialogue_id"]))
-    theirs = theirs.join(ours, place, "semi").filter(pl.struct(place).is_unique())
-    theirs = theirs.select("row", *place, "text", "domain", "intent", "slots")
-    both = with_identity(pl.concat([theirs, masked.masking_of(tests)(theirs)])).unique(["row", "key"])
-    return ours.join(both, [*place, "key"], "left", maintain_order="left")["row"]
-
-
-def _in_context(table: pl.DataFrame) -> pl.Series:
-    """Each text with the turns before it, however their JSON is spaced."""
-    return table["text"] + "\0" + cells.as_text(table["context"]).str.replace_all(r"\s+", "").fill_null("")
-
-
-def _in_contexts(predictions: pl.DataFrame, texts: pl.Series, log: Requests | None) -> pl.Series:
-    """The same for predictions. In a log of dialogues, it is made only for the rows that have some texts."""
-    if not log:
-        return _in_context(predictions)
-    rows = predictions["text"].is_in(texts.implode()).arg_true()
-    whole = log.completed(predictions[rows].select("text", TURN))
-    found = _in_context(whole if "context" in whole else whole.with_columns(context=None))
-    return found.clear(predictions.height).scatter(rows, found)
-
-
-def _id_columns(tests: pl.DataFrame, predictions: pl.DataFrame, has_text: bool) -> tuple[str, str] | None:
-    """The pair of id columns that joins the most tests.
-
-    Two files may each number their rows from 1, so ids that pair mostly different texts are not used.
-    """
-    best, most = None, 0
-    for ours, theirs in (("id", "id"), ("source_id", "source_id"), ("source_id", "id"), ("id", "source_id")):
-        if ours in tests.columns and theirs in predictions.columns and most < tests.height:
-            met = tests.filter(tests[ours].is_in(predictions[theirs].implode()))
-            if has_text and met.height > most:
-                sample = met.head(200).select("key", id=ours)
-                raw = predictions.filter(predictions[theirs].is_in(sample["id"].implode()))
-                other = with_identity(pl.concat([raw, masked.masking_of(tests.head(10_000))(raw)]))
-                if (
-                    2 * sample.join(other.select("key", id=theirs), on=["key", "id"], how="semi").height
-                    < sample.height
-                ):
-                    continue
-            if met.height > most:
-                best, most = (ours, theirs), met.height
-    return best
-
-
-def _find(
-    wanted: pl.Series, offered: pl.Series, predictions: pl.DataFrame, texts: pl.Series | None, name: str
-) -> pl.Series:
-    """The row of `offered` that equals each of `wanted`. Where several do, `texts` may tell them apart."""
-    left, right = (
-        wanted.to_frame("on"),
-        predictions.select(*LABELS, calls.column(predictions, "calls"))
-        .with_columns(on=offered)
-        .with_row_index("row"),
-    )
-    if offered.n_unique() < len(offered):
-        keys = ["on"]
-        if texts is not None:
-            is_repeated = wanted.is_in(offered.filter(offered.is_duplicated()).implode())
-            left = left.with_columns(which=texts.zip_with(is_repeated.fill_null(False), pl.Series([""])))
-            right = right.with_columns(
-                which=pl.when(pl.col("on").is_duplicated()).then("text").otherwise(pl.lit(""))
-            )
-            keys.append("which")
-        right = right.join(left, on=keys, how="semi")
-        clashes = right.filter(pl.struct(keys).is_duplicated()).unique(
-            [*keys, "domain", "intent", "slots", "calls"]
-        )
-        for on, text in (
-            clashes.filter(pl.struct(keys).is_duplicated()).sort("row").select("on", "text").head(1).rows()
-        ):
-            raise InputError(
-                f"the {name} disagree about {text or on!r}, which they have more than once; give each row"
-                " an id of its own that its test has too, or keep only the row that should count"
-            )
-        right = right.unique(keys)
-    return left.join(right.select(*left.columns, "row"), on=left.columns, how="left", maintain_order="left")[
-        "row"
-    ]

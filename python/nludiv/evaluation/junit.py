@@ -34,13 +34,16 @@ def write(results: pl.DataFrame, is_scored: pl.Series, file: BinaryIO) -> None:
         f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {totals}>\n<testsuite {totals}>\n'.encode()
     )
     columns = ("id", "text", "intent", "predicted_intent", "error", "slot_errors", "review")
-    table = results.select(*columns, pl.selectors.matches("^baseline_|calls$"), is_scored=is_scored)
+    table = results.select(
+        *columns, pl.selectors.matches("^baseline_|calls$|^is_undecided$"), is_scored=is_scored
+    )
     for row in table.iter_rows(named=True):
         name = f"{row['text']} [{row['id']}]"
         case = f"<testcase classname={quoteattr(row['intent'] or 'tests')} name={quoteattr(name)}>"
         if row["error"]:
             case += f"<failure message={quoteattr(row['error'])}>{escape(describe(row))}</failure>"
         elif not row["is_scored"]:
-            case += f'<skipped message="{"not checked" if row["review"] == TO_CHECK else "no label"}"/>'
+            cause = "undecided" if row.get("is_undecided") else "no label"
+            case += f'<skipped message="{"not checked" if row["review"] == TO_CHECK else cause}"/>'
         file.write(_NOT_XML.sub("\ufffd", f"{case}</testcase>\n").encode())
     file.write(b"</testsuite>\n</testsuites>\n")

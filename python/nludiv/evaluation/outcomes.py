@@ -96,7 +96,7 @@ def _with_calls(predicted: pl.DataFrame, given: pl.DataFrame, tests: pl.DataFram
     """Predictions with `calls` where their test has calls. Their tools are named as they were `given`."""
     own = calls.predicted_calls(given).set(tests["calls"].is_null(), None)
     names = given["intent"].fill_null(NO_CALL).zip_with(own.is_not_null(), predicted["intent"])
-    return predicted.with_columns(masked.calls_like_the_tests(tests, own), names)
+    return predicted.with_columns(own, names)
 
 
 def _retrieved(predicted: pl.DataFrame, expected: pl.Series) -> pl.DataFrame:
@@ -137,7 +137,7 @@ def compare(tests: pl.DataFrame, predicted: pl.DataFrame, with_slots: bool) -> p
     """For each test: the prediction, `wrong_intent`, `slot_errors`, and the kinds of `error` in words.
 
     Where a test's `slots_unknown` is true, nobody has marked its slots, so any predicted ones pass. Where
-    both sides have calls, those decide.
+    both sides have calls, those decide. A test `is_undecided` if masking keeps it from being judged.
     """
     expected, given = (side.select(LABELS)[: None if with_slots else 0] for side in (tests, predicted))
     found = _core.slot_errors(expected, given, runtime.job())
@@ -173,7 +173,9 @@ def compare(tests: pl.DataFrame, predicted: pl.DataFrame, with_slots: bool) -> p
         .with_columns(error=words.replace("", None))
         .drop("row", "domain", "intent", "kinds")
     )
-    return _of_calls(tests, predicted, outcomes) if with_slots and "calls" in tests else outcomes
+    if with_slots and "calls" in tests:
+        outcomes = _of_calls(tests, predicted, outcomes)
+    return outcomes.with_columns(is_undecided=masked.undecided(tests, predicted, outcomes))
 
 
 def _of_calls(tests: pl.DataFrame, predicted: pl.DataFrame, outcomes: pl.DataFrame) -> pl.DataFrame:

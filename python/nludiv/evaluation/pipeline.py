@@ -72,7 +72,7 @@ def evaluate(
 
     The rates rest on the tests that a person has checked; `checked` says that people labelled them all. A
     prediction with a confidence under `threshold` is no intent, and no intent counts as `out_of_scope`.
-    Tests are compared as they are stored. With `mask`, the result shows them without their identifiers.
+    Raw predictions get the stand-ins of their masked tests. With `mask`, the result shows no identifier.
 
     >>> tests = [{"text": "play [artist : Nina]", "intent": "play"}, {"text": "stop", "intent": "stop"}]
     >>> result = evaluate(tests, lambda texts: [{"intent": "play", "slots": {}} for text in texts])
@@ -129,6 +129,7 @@ def evaluate(
             **{name: summary.get(name) for name in _FIGURES},
             production=estimated.table,
             unchecked=summary.get("unchecked", 0),
+            undecided=summary.get("undecided", 0),
             caveats=caveats.about(table, outcomes["is_scored"], earlier),
             summary=summary,
             _outcomes=outcomes,
@@ -228,7 +229,7 @@ def _outcomes(tests: pl.DataFrame, predicted: list[pl.DataFrame], with_slots: bo
     outcomes = tests.select(
         *LABELS,
         *("count", "frame", "pattern_key", "review", "is_outside"),
-        pl.selectors.by_name("calls", require_all=False),
+        pl.selectors.by_name("calls", "request", "context", require_all=False),
         id="id" if "id" in tests.columns else ids(tests["key"]),
         has_label=has_label,
         is_scored=has_label & pl.col("review").is_in(states.CHECKED),
@@ -237,15 +238,23 @@ def _outcomes(tests: pl.DataFrame, predicted: list[pl.DataFrame], with_slots: bo
         before = compare(tests, side, with_slots)
         shown = before.select("error", "wrong_intent", "slot_errors", intent="predicted_intent")
         outcomes = outcomes.hstack(shown.select(pl.all().name.prefix("baseline_")))
-    return outcomes
+        outcomes = outcomes.with_columns(pl.col("is_undecided") | before["is_undecided"])
+    is_undecided = pl.col("is_scored") & pl.col("is_undecided")
+    return outcomes.with_columns(
+        is_scored=pl.col("is_scored") & ~is_undecided,
+        has_label=pl.col("has_label") & ~pl.col("is_undecided"),
+        is_undecided=is_undecided,
+    )
 
 
 def _sizes(outcomes: pl.DataFrame, rows: int, unasked: int) -> dict[str, int]:
     """How many tests there are and, unless all count, how many are of each kind."""
     scored, unchecked = int(outcomes["is_scored"].sum()), int((outcomes["review"] == states.TO_CHECK).sum())
+    undecided = outcomes.filter("is_undecided")
     left_out = {
         "unchecked": unchecked,
-        "unlabelled": outcomes.height - scored - unchecked,
+        "undecided": undecided.height,
+        "unlabelled": outcomes.height - scored - unchecked - undecided.height,
         "rejected": rows - outcomes.height - unasked,
         "not_asked": unasked,
     }
@@ -254,6 +263,13 @@ def _sizes(outcomes: pl.DataFrame, rows: int, unasked: int) -> dict[str, int]:
             f"tests whose label is still the log's guess, and which no rate rests on: {unchecked:,}; review"
             " them, or if people labelled them, give ",
             Option("checked", True),
+        )
+    if undecided.height:
+        runtime.notice(
+            "undecided tests, which are in no rate because their answer has a masked value that the model's"
+            " request does not show",
+            count=undecided.height,
+            first=[repr(undecided["text"][0][:80])],
         )
     if left_out["unlabelled"]:
         runtime.notice("tests left out of the rates because they have no label", count=left_out["unlabelled"])

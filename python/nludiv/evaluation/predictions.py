@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,7 @@ from nludiv.dialogues.requests import TURN, Requests
 from nludiv.dialogues.steps import STEP
 from nludiv.evaluation import answers, calls
 from nludiv.evaluation.endpoint import Endpoint
+from nludiv.evaluation.joining import Wanted
 from nludiv.evaluation.models import Model, ask
 from nludiv.evaluation.truth import ROW, Tests
 from nludiv.formats.sources import Source, paths, write_table
@@ -26,7 +28,7 @@ from nludiv.tables.vocabulary import LABEL_ROLES
 from nludiv.testsets.labels import tidy
 from nludiv.utterances.conversion import Converted
 from nludiv.utterances.reading import UtteranceReader
-from nludiv.utterances.schema import CONFIDENCE, OWN, SCHEMA
+from nludiv.utterances.schema import CONFIDENCE, OWN, SCHEMA, stack
 
 _OPTION = "prediction_columns"
 _NAME_THE_COLUMN = Option(_OPTION, {"intent": "NAME"})
@@ -92,7 +94,7 @@ def for_tests(
                 "the tests and the predictions are the same column of one file, so they cannot differ"
             )
     else:
-        found = _read(source, _shared(tests, columns), tests.reading, _known(tests))
+        found = _read(source, _shared(tests, columns), tests.reading, _known(tests), Wanted(tests.table))
         found = replace(found, table=answers.of(tests.table, found.table, name, threshold, found.log))
     if source is None or is_a_source(source):
         _check_answers(tests.table, found.table, name)
@@ -139,8 +141,14 @@ def _known(tests: Tests) -> KnownTests:
     return KnownTests(frozenset(intents), frozenset(tests.table.columns))
 
 
-def _read(source: Source, columns: Columns, reading: Reading, tests: KnownTests | None = None) -> Predictions:
-    """Every row of a source of predictions, in its own order."""
+def _read(
+    source: Source,
+    columns: Columns,
+    reading: Reading,
+    tests: KnownTests | None = None,
+    wanted: Wanted | None = None,
+) -> Predictions:
+    """The rows of a source of predictions in their own order: all, or those that are `wanted`."""
     roles: dict[str, str] = {}
     rows = 0
 
@@ -154,9 +162,16 @@ def _read(source: Source, columns: Columns, reading: Reading, tests: KnownTests 
         return _predicted(done).with_columns(pl.int_range(first, rows).alias(ROW))
 
     reader = UtteranceReader(columns, reading, tests=tests)
-    table = reader.table(source, finish)
-    has_slots = bool(roles.keys() & {"slots", "annotated"}) or table["slots"].list.len().sum() > 0
-    return Predictions(table, has_slots, roles, log=reader.requests)
+    kept, has_slots = [], False
+    for batch in chain([pl.DataFrame(schema=SCHEMA)], runtime.ahead(reader.batches(source, finish))):
+        has_slots |= batch["slots"].list.len().sum() > 0
+        if wanted:
+            batch = wanted.with_keys(batch)
+            # A step may also be found by its place in the file.
+            batch = batch if STEP in batch else wanted.among(batch)
+        kept.append(batch)
+    has_slots |= bool(roles.keys() & {"slots", "annotated"})
+    return Predictions(reader.typed(stack(kept)), has_slots, roles, log=reader.requests)
 
 
 def _of_answers(rows: list[dict[str, Any]], columns: Columns) -> Predictions:

@@ -54,8 +54,10 @@ class Evaluation(Result):
     to `high`. With a baseline also `baseline`, `difference`, `difference_low` and `difference_high`."""
     unchecked: int
     """How many tests still have the log's guess as their label."""
+    undecided: int
+    """How many tests masking keeps from being judged. They are in no rate."""
     agreement: float | None
-    """The share of those guesses that the model repeats."""
+    """The share of the unchecked guesses that the model repeats."""
     caveats: list[str]
     """Sentences on how the tests were picked, where that bears on the figures."""
     summary: dict[str, Any]
@@ -71,11 +73,13 @@ class Evaluation(Result):
     def results(self) -> pl.DataFrame:
         """Every test that is not rejected, in its order, with its prediction and its `review`.
 
-        `error` is null where a test passed, and where it is unchecked or has no label.
+        `error` is null where a test passed, and where it is unchecked, has no label or is undecided. If any
+        test is undecided, a column `is_undecided` says which.
         """
         errors = pl.selectors.by_name("error", "baseline_error", require_all=False)
         shown = masked.shown(self._outcomes, self._masking).with_columns(pl.when("is_scored").then(errors))
-        return shown.select(*_SHOWN, _CALLS, _BASELINE, "confidence", "review")
+        more = ["is_undecided"] if self.undecided else []
+        return shown.select(*_SHOWN, _CALLS, _BASELINE, "confidence", "review", *more)
 
     def _ranked(self, outcomes: pl.DataFrame, by: str = "error") -> pl.DataFrame:
         """Tests of one group together, the groups with most traffic first."""

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
-from nludiv.base.settings import build, taking
+from nludiv.base.settings import taking
 from nludiv.dialogues import requests
 from nludiv.dialogues.reading import Reading, load
-from nludiv.dialogues.steps import STEP, Steps
+from nludiv.dialogues.requests import TURN
+from nludiv.dialogues.steps import Steps
 from nludiv.dialogues.turns import Dialogues
 from nludiv.engagement import score
 from nludiv.failures.defaults import SIZE
@@ -23,6 +25,7 @@ from nludiv.selection.results import Selection
 from nludiv.selection.select import run
 from nludiv.tables.columns import Columns
 from nludiv.tables.vocabulary import ROLES
+from nludiv.utterances import whole_dialogues
 from nludiv.utterances.reading import UtteranceReader
 from nludiv.utterances.schema import free_name
 
@@ -65,19 +68,13 @@ def select_failures(
         dialogues = load(source, Steps(), columns=columns, **reading)
         scores = score(dialogues, model, fallbacks=fallbacks)
         turns = scores.turns
-        failed = _failed(turns, of_requests.chosen.values())
+        failed = _failed(turns.with_row_index(TURN), of_requests.chosen.values())
         log = requests.with_labels(_as_steps(failed, dialogues), of_requests)
-        masking = build(Masking, options)
-        if masking.mask_slots or masking.drop_columns:
-            # These options work on a row's own columns, so each row needs its dialogue before any is picked.
-            log = log.with_columns(_surroundings(log, turns, masking))
+        if pipeline.masking.mask:
+            log = log.with_columns(_lessons(dialogues, of_requests, pipeline.masking).gather(log[TURN]))
+        pipeline.reader.completion = partial(_completed, dialogues)
         result = run(pipeline, log)
-        kept = result.summary.get("kept", 0) + result.summary.get("rejected", 0)
-        old, new = result.tests[:kept], result.tests[kept:]
-        if "dialogue" not in log:
-            masked_ids = masking.ids(turns["dialogue_id"])
-            new = new.with_columns(_surroundings(new, turns.with_columns(masked_ids), masking))
-        tests = pl.concat([old, new], how="diagonal_relaxed")
+        tests = result.tests
     first = ["id", "text", "domain", "intent", "slots", *_ADDED]
     tests = tests.select(pl.selectors.by_name(first, require_all=False), pl.exclude(first))
     summary = {"dialogues": scores.dialogues.height, "turns": turns.height, "failed_turns": failed.height} | {
@@ -120,40 +117,36 @@ def _failed(turns: pl.DataFrame, chosen: Collection[str]) -> pl.DataFrame:
 def _as_steps(failed: pl.DataFrame, dialogues: Dialogues) -> pl.DataFrame:
     """In a log of tool calls, each step of a failed turn is a request, since any may be at fault."""
     rows = requests.Requests(dialogues).in_steps(failed, with_others=True)[0]
-    if dialogues.steps:
-        rows = rows.with_columns(dialogues.steps.requests(rows[STEP])).drop(STEP)
     return rows.select("next_try", pl.exclude("next_try"))
 
 
-def _surroundings(tests: pl.DataFrame, turns: pl.DataFrame, masking: Masking) -> list[pl.Series]:
-    """For each test, the `dialogue` around it with its own turn marked, and the `context` for a model."""
+def _lessons(dialogues: Dialogues, columns: Columns, masking: Masking) -> pl.Series:
+    """For each turn, what masking learns from all the turns of its dialogue, and not only the failed ones."""
+    reader = UtteranceReader(columns)
+    batches = [
+        reader.convert(sheet).table for sheet in requests.Requests(dialogues).sheets("the log", columns)
+    ]
+    return whole_dialogues.lessons(batches, dialogues, masking)
 
-    def line(speaker: str, name: str) -> pl.Expr:
-        return speaker + pl.col(name).str.head(_LONGEST_LINE)
 
-    # A dialogue's turns are consecutive rows, so those around a test are found by position.
-    turns = turns.select("dialogue_id", "turn", "user", "system")
-    own = tests.select("dialogue_id", pl.col("turn").cast(turns["turn"].dtype))
-    rows = turns.select("dialogue_id", "turn", row=pl.int_range(pl.len()))
-    first = rows.join(own, on=own.columns, how="semi").group_by(own.columns).min()
-    around = pl.int_ranges(pl.col("row") - _REACH, pl.col("row") + _REACH + 1)
+def _completed(dialogues: Dialogues, tests: pl.DataFrame) -> pl.DataFrame:
+    """Tests with the `dialogue` around each, in which its own turn is marked, and with what a model gets."""
+    turns, rows = dialogues.turns, tests[TURN]
+    around = pl.int_ranges(pl.col("own") - _REACH, pl.col("own") + _REACH + 1)
     places = (
-        own.with_row_index("test")
-        .join(first, on=own.columns)
-        .select("test", own="turn", own_dialogue="dialogue_id", row=around)
-        .explode("row")
-        .filter(pl.col("row").is_between(0, turns.height - 1))
+        rows.cast(pl.Int64).to_frame("own").with_row_index("test").with_columns(row=around).explode("row")
     )
-    near = places.hstack(turns[places["row"]]).filter(pl.col("dialogue_id") == pl.col("own_dialogue"))
-    # Before a long line is cut, which could leave half an identifier.
-    near = near.with_columns(masking.texts(near[name]) for name in ("user", "system"))
-    user = (
-        pl.when(pl.col("turn") == pl.col("own"))
-        .then(line("USER: ", "user"))
-        .otherwise(line("user: ", "user"))
+    places = places.filter(pl.col("row").is_between(0, turns.height - 1))
+    is_near = dialogues.numbers[places["row"]] == dialogues.numbers[places["own"]]
+    near = places.hstack(turns.select("user", "system")[places["row"]]).filter(is_near)
+    user = pl.when(pl.col("row") == pl.col("own")).then(pl.lit("USER: ")).otherwise(pl.lit("user: "))
+    spoken = pl.concat_str(
+        user + requests.shortened("user", _LONGEST_LINE),
+        "assistant: " + requests.shortened("system", _LONGEST_LINE),
+        separator="\n",
+        ignore_nulls=True,
     )
-    spoken = pl.concat_str(user, line("assistant: ", "system"), separator="\n", ignore_nulls=True)
-    near = near.with_columns(dialogue_id="test").with_row_index("at")
-    own_row = pl.col("at").filter(pl.col("turn") == pl.col("own")).first()
-    each = near.group_by("test").agg(own_row, dialogue=spoken.str.join("\n")).sort("test")
-    return [each["dialogue"], requests.context(near, each["at"])]
+    each = near.group_by("test").agg(dialogue=spoken.str.join("\n")).sort("test")
+    return requests.Requests(dialogues).completed(
+        tests.with_columns(each["dialogue"], requests.context(turns, rows))
+    )

@@ -1,6 +1,5 @@
-"""Masking a column of any type. Each function adds what it replaces to `counts`."""
+"""Masking a column of texts or ids, each cell by itself. Each function adds what it replaces to `counts`."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
@@ -14,26 +13,6 @@ from nludiv.tables.cells import as_text
 
 ROW_IDS = ("id", "source_id", "dialogue_id")
 
-_ID_NAME = re.compile(r"(?i:(^|[^a-z])(uu|gu)?id)$|[a-z](Id|ID)$")
-_LABEL_NAME = re.compile(r"(?i)(^|_)(intent|domain)$")
-# Numbers under such a name are moments, sums, sizes and versions, however long they are.
-_MEASURES = {
-    *(
-        "time",
-        "timestamp",
-        "date",
-        "datetime",
-        "ts",
-        "at",
-        "epoch",
-        "created",
-        "updated",
-        "duration",
-        "latency",
-    ),
-    *("ms", "ns", "count", "row", "rows", "index", "turn", "turns", "tokens", "bytes", "size", "weight"),
-    *("price", "amount", "total", "version", "build"),
-}
 _NUMBER = r"^\s*-?[0-9]+(\.[0-9]+)*\s*$"
 
 _NO_SERIAL = r"[^\w.-]|\d([.-]?\d){8}|\d\.\d+\.\d|[A-Z].{15}"
@@ -45,8 +24,10 @@ _RANDOM = r"^(t[0-9a-f]{16}|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12})$"
 def mask(texts: Iterable[str]) -> list[str]:
     """Texts with made-up identifiers in place of their own, as tests and reports have them.
 
-    >>> mask(["mail jo@acme.org or call (415) 867-5309 by 10:30"])
-    ['mail name@example.com or call (202) 555-0100 by 10:30']
+    Within a text, equal identifiers get equal stand-ins, and different ones different stand-ins.
+
+    >>> mask(["mail jo@acme.org or al@acme.org, or call (415) 867-5309 by 10:30"])
+    ['mail name@example.com or name2@example.com, or call (202) 555-0100 by 10:30']
     """
     return _masked(pl.Series(as_texts(texts), dtype=pl.String), Counter())[0].to_list()
 
@@ -55,7 +36,7 @@ def _masked(
     cells: pl.Series, counts: Counter[str], are_labels: bool = False, spared: Collection[str] = ()
 ) -> tuple[pl.Series, pl.Series | None]:
     """The masked cells and, if there are any, which of them had a kind of identifier that is not `spared`."""
-    new, found = _core.mask_texts(cells.to_frame("text"), are_labels, runtime.job())
+    new, found = _core.masking.mask_texts(cells.to_frame("text"), are_labels, runtime.job())
     if new is None:
         return cells, None
     counts.update({kind: count for kind, count in found if kind not in spared})
@@ -78,66 +59,10 @@ def ids(cells: pl.Series, counts: Counter[str], of_rows: bool = True) -> pl.Seri
     is_safe = written.str.contains(_RANDOM)
     if of_rows:
         is_safe |= ~written.str.contains(_NO_SERIAL)
-    if _is_measure(cells.name):
+    if _core.masking.is_measure(cells.name):
         is_safe |= written.str.contains(_NUMBER)
     doubtful = written.filter(~is_safe).unique()
     changed = _masked(doubtful, counts, spared=["token", "number"] if of_rows else ["token"])[1]
     if changed is None or not changed.any():
         return cells
     return written.replace(doubtful.filter(changed), pseudonyms.of(doubtful.filter(changed)))
-
-
-def _is_measure(name: str) -> bool:
-    """Whether a column's name, such as `created_at` or `latencyMs`, ends in a word for a measure."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
-    return bool(words) and (words[-1].lower() in _MEASURES or words[0].lower() in ("time", "timestamp"))
-
-
-def holds_slots(cells: pl.Series) -> bool:
-    """Whether a column has slots as nludiv's readers give them."""
-    fields = {"name": pl.String, "value": pl.String, "start": pl.Int32, "end": pl.Int32}
-    return cells.dtype == pl.List(pl.Struct(fields))
-
-
-def any_column(cells: pl.Series, counts: Counter[str]) -> pl.Series:
-    """One of the user's columns, to any depth. Numbers stay numbers, and times and dates are left alone."""
-    dtype = cells.dtype
-    if isinstance(dtype, pl.Struct):
-        fields = pl.DataFrame([any_column(own, counts) for own in cells.struct.unnest()])
-        return fields.to_struct(cells.name).zip_with(cells.is_not_null(), cells) if fields.width else cells
-    if isinstance(dtype, pl.Array):
-        return _lists(cells.arr.to_list(), counts).cast(dtype)
-    if isinstance(dtype, pl.List):
-        return _lists(cells, counts)
-    if dtype.is_numeric() or dtype == pl.Binary:
-        if dtype.is_numeric() and _is_measure(cells.name):
-            return cells
-        new, changed = _masked(as_text(cells), counts)
-        return cells if changed is None else new.cast(dtype, strict=False).zip_with(changed, cells)
-    if dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return cells
-    if _ID_NAME.search(cells.name):
-        return ids(cells, counts, of_rows=False)
-    if _is_measure(cells.name):
-        is_number = cells.cast(pl.String).str.contains(_NUMBER).fill_null(False)
-        return cells.cast(pl.String).zip_with(
-            is_number, texts(cells.cast(pl.String).set(is_number, None), counts)
-        )
-    return texts(cells, counts, are_labels=bool(_LABEL_NAME.search(cells.name)))
-
-
-def _lists(cells: pl.Series, counts: Counter[str]) -> pl.Series:
-    items = (
-        cells.to_frame("item").with_row_index("row").explode("item", empty_as_null=False, keep_nulls=False)
-    )
-    new = any_column(items["item"].alias(cells.name), counts)
-    if not new.equals(items["item"]):
-        lists = items.with_columns(item=new).group_by("row").agg("item")
-        rows = pl.int_range(len(cells), dtype=pl.UInt32, eager=True).to_frame("row")
-        joined = rows.join(lists, "row", "left", maintain_order="left")["item"]
-        cells = joined.zip_with(joined.is_not_null(), cells.cast(joined.dtype)).alias(cells.name)
-    if new.dtype != pl.String:
-        return cells
-    # A list of words may hold one identifier in several items.
-    whole, changed = _masked(cells.list.join(" "), counts)
-    return cells if changed is None else whole.str.split(" ").zip_with(changed, cells)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 _PANEL = "Personal data"
 
+RAW = ("__raw_text__", "__raw_slots__")
+"""The columns of a row's own text and slots, where `Masking.to_merge` has changed those."""
+
 
 @dataclass(frozen=True)
 class Masking:
@@ -31,6 +34,13 @@ class Masking:
         metavar="NAME",
         panel=_PANEL,
     )
+    unmasked_columns: Sequence[str] = setting(
+        (),
+        "Leave this column of the log as it is, such as the path of a recording.",
+        typed=list[str],
+        metavar="NAME",
+        panel=_PANEL,
+    )
     drop_columns: Sequence[str] = setting(
         (), "Leave this column of the log out of the tests.", typed=list[str], metavar="NAME", panel=_PANEL
     )
@@ -40,20 +50,16 @@ class Masking:
     _carried: list[str] = field(default_factory=list, init=False, compare=False)
 
     def __post_init__(self) -> None:
-        for name in ("mask_slots", "drop_columns"):
+        for name in ("mask_slots", "unmasked_columns", "drop_columns"):
             given = getattr(self, name) or ()
             names = [given] if isinstance(given, str) or not isinstance(given, Collection) else given
             object.__setattr__(self, name, tuple(map(str, names)))
-        if self.mask_slots and not self.mask:
-            raise InputError(Option("mask_slots"), " has no effect with ", Option("mask", False))
-
-    @property
-    def needs_others(self) -> bool:
-        """A named slot's values are taken out of its row's other columns, while they are still known."""
-        return bool(self.mask_slots)
+        for name in ("mask_slots", "unmasked_columns"):
+            if getattr(self, name) and not self.mask:
+                raise InputError(Option(name), " has no effect with ", Option("mask", False))
 
     def texts(self, texts: "pl.Series") -> "pl.Series":
-        """A column of free text."""
+        """A column of free text, each cell by itself."""
         from nludiv.masking import columns
 
         return columns.texts(texts, self.counts) if self.mask else texts
@@ -73,55 +79,93 @@ class Masking:
     def table(
         self, table: "pl.DataFrame", ids: Collection[str] = (), but: Collection[str] = ()
     ) -> "pl.DataFrame":
-        """Every column of any table, of any type, except those in `but`.
+        """Every column of any table, of any type, except those in `but`. Each row has one mapping.
 
-        `text` and `slots` are masked together. `id`, `source_id`, `dialogue_id` and those in `ids` are ids.
+        `id`, `source_id`, `dialogue_id` and those in `ids` are ids.
         """
-        from nludiv.masking import columns
+        from nludiv.masking import columns, rows
 
         if not self.mask:
             return table
-        own = [name for name in ("text", "slots", "domain", "intent") if name in table.columns]
-        if "slots" in own and "text" in own and not {*own} & {*but} and columns.holds_slots(table["slots"]):
-            table, but = self(table), [*but, *own]
-        return table.with_columns(
-            self.ids(cells)
-            if cells.name in (*ids, *columns.ROW_IDS)
-            else columns.any_column(cells, self.counts)
-            for cells in table
-            if cells.name not in but
-        )
+        own = table.drop(but, strict=False)
+        named = [name for name in own.columns if name in (*ids, *columns.ROW_IDS)]
+        if own.width > len(named):
+            table = table.with_columns(rows.masked(own.drop(named), self.mask_slots, self.counts))
+        return table.with_columns(self.ids(own[name]) for name in named)
 
     def __call__(self, batch: "pl.DataFrame") -> "pl.DataFrame":
         """The `text`, `slots`, `domain` and `intent` of a table of utterances."""
-        from nludiv.masking import slots
+        return self.to_merge(batch, with_raw=False)
+
+    def to_merge(self, batch: "pl.DataFrame", with_raw: bool) -> "pl.DataFrame":
+        """The same. `with_raw` adds the columns `RAW` if any row changes, which `tests` needs."""
+        import polars as pl
+
+        from nludiv.masking import rows
 
         if not self.mask:
             return batch
-        if self.mask_slots:
-            self._slot_names.update(slots.names_in(batch))
-        batch = slots.masked(batch, slots.stand_ins(self._slot_names, self.mask_slots), self.counts)
+        self.meet(batch)
+        if (new := rows.utterances(batch, self.mask_slots, self.counts)) is not None:
+            names = dict(zip(RAW, ("text", "slots"), strict=True)) if with_raw else {}
+            raw = {name: pl.when(new["is_changed"]).then(own) for name, own in names.items()}
+            batch = batch.with_columns(new["text"], new["slots"], **raw)
         return batch.with_columns(self.labels(batch[name]) for name in ("domain", "intent") if name in batch)
 
-    def others(self, table: "pl.DataFrame") -> "pl.DataFrame":
-        """The columns that tests carry over from the log, without `drop_columns`."""
-        dropped = []
-        for name in self.drop_columns:
+    def meet(self, utterances: "pl.DataFrame") -> None:
+        """Take note of the slots that a log has, for `summary`."""
+        from nludiv.masking import slots
+
+        if self.mask_slots:
+            self._slot_names.update(slots.names_in(utterances))
+
+    def tests(self, picked: "pl.DataFrame", others: "pl.DataFrame") -> tuple["pl.DataFrame", "pl.DataFrame"]:
+        """The `text` and `slots` of some picks, and the columns that they carry over from the log.
+
+        Each test is masked once more as a whole, from its raw row, so that all its parts have one mapping.
+        """
+        import polars as pl
+
+        from nludiv.masking import rows
+
+        own = picked.select("text", "slots")
+        for name, raw in zip(own.columns, RAW, strict=True):
+            if raw in others:
+                own = own.with_columns(others[raw].zip_with(others[raw].is_not_null(), own[name]).alias(name))
+        lessons = others.select(pl.selectors.by_name(rows.LESSONS, require_all=False))
+        others = others.drop(*RAW, rows.LESSONS, strict=False)
+        others = others.drop(self._named("drop_columns", others.columns))
+        self._carried[:] = others.columns
+        spared = self._named("unmasked_columns", others.columns)
+        if not (self.mask and others.width):
+            return picked.select("text", "slots"), others
+        # What the text and the slots hold was counted as the log was read.
+        counted = Counter[str]()
+        rows.utterances(own := own.with_columns(lessons), self.mask_slots, counted)
+        self.counts.subtract(counted)
+        whole = self.table(own.hstack(others), but=spared)
+        return whole.select("text", "slots"), whole.select(others.columns)
+
+    def _named(self, option: str, carried: list[str]) -> set[str]:
+        """The carried columns that an option names."""
+        named = set()
+        for name in getattr(self, option):
             # A column with a name that nludiv uses has `source_` before it by now.
             spellings = (name.strip().lower(), f"source_{name.strip().lower()}")
-            if not (found := [own for own in table.columns if own.lower() in spellings]):
-                cause = f": the tests carry no column {name!r}; they have {_listed(table.columns)}"
-                raise InputError(Option("drop_columns"), cause)
-            dropped += found
-        self._carried[:] = [name for name in table.columns if name not in dropped]
-        return self.table(table.drop({*dropped}))
+            if not (found := {own for own in carried if own.lower() in spellings}):
+                raise InputError(
+                    Option(option), f": the tests carry no column {name!r}; they have {_listed(carried)}"
+                )
+            named |= found
+        return named
 
     def summary(self) -> dict[str, Any]:
         """The counts by kind, and the carried columns.
 
         A slot that the log never had is refused here: it may be a typo for one whose values would leak.
         """
-        met = {name.lower() for name in self._slot_names}
+        # An argument of one of several tools has that tool's name before its own.
+        met = {part for name in self._slot_names for part in (name.lower(), name.lower().rpartition(".")[2])}
         for name in self.mask_slots:
             if name.strip().lower() not in met:
                 cause = f": the log has no slot {name!r}; it has {_listed(sorted(self._slot_names))}"

@@ -8,9 +8,9 @@ import polars as pl
 from nludiv.masking import Masking
 from nludiv.sampling import design
 from nludiv.selection.methods.method import Method
-from nludiv.testsets import states
+from nludiv.testsets import calls, states
 from nludiv.testsets.refresh import Refresh
-from nludiv.utterances.candidates import ids, keys_of
+from nludiv.utterances.candidates import ids, keys_of, with_identity
 from nludiv.utterances.schema import free_name
 
 TEST_COLUMNS = ["id", "text", "domain", "intent", "slots", "frame", "count", "group"]
@@ -29,12 +29,19 @@ class Finisher:
 
     def new(self, picked: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
         """Picked rows of `Candidates.rows`, with the log's other columns that `carried` names."""
-        tests = self._own(picked.with_columns(ids(picked["key"]))).hstack(self.method.columns(picked))
+        own, others = self.masking.tests(picked, others)
+        if self.masking.mask and "calls" in others:
+            own = own.with_columns(
+                calls.relabelled(own.with_columns(picked["intent"], others["calls"]))["slots"]
+            )
+        tests = picked.with_columns(*own, ids(picked["key"]))
+        tests = tests.with_columns(with_identity(tests)["frame"])
+        tests = self._own(tests).hstack(self.method.columns(picked))
         if self.topics:
             keys, names = pl.Series(self.topics.keys(), dtype=pl.UInt64), list(self.topics.values())
             topics = picked["intent_key"].replace_strict(keys, names, default=None, return_dtype=pl.String)
             tests = tests.with_columns(topic=topics)
-        return states.as_picked(_beside(tests, self.masking.others(others)), self.checked)
+        return states.as_picked(_beside(tests, others), self.checked)
 
     def kept(self, kept: pl.DataFrame, refresh: Refresh) -> list[pl.DataFrame]:
         """The kept and the rejected tests as a table, if there are any. Their cells are never rewritten."""

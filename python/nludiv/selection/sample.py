@@ -10,9 +10,8 @@ import polars as pl
 from nludiv.base import runtime
 from nludiv.base.errors import InputError, check_whole
 from nludiv.base.messages import Option
-from nludiv.base.settings import build, taking
+from nludiv.base.settings import taking
 from nludiv.formats.sources import Source
-from nludiv.masking import Masking
 from nludiv.sampling import design, drawing
 from nludiv.selection.defaults import SAMPLE_SETTINGS, SAMPLE_SIZE
 from nludiv.selection.methods.risk import Risk
@@ -52,7 +51,7 @@ def sample(
         picker, keys = plan.picker(pool), pool.candidates.keys()
         risks = cast(Risk, plan.method).stand_in.risks(pool.candidates)
         if pipeline.reader.requests:
-            every = Situations.of(pool.turns, pool.fetch, pipeline.reader.requests, build(Masking, options))
+            every = Situations.of(pool.turns, pool.fetch)
             rows = every.rows.filter(
                 ~with_identity(every.rows.select(LABELS))["key"].is_in(pl.Series(refresh.excluded).implode()),
                 ~pl.col("origin").is_in(pl.Series(refresh.taken).implode()),

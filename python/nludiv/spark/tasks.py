@@ -12,6 +12,7 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.encoders import Encoder
 from nludiv.masking import Masking
+from nludiv.masking.masker import RAW
 from nludiv.selection.finishing import Finisher
 from nludiv.selection.methods.method import Method
 from nludiv.selection.picking import Group, Picker
@@ -47,7 +48,9 @@ class LogSchema:
         for name in (_ROLES, "calls"):
             if name not in names:
                 names.insert(len({"id", "source_id"} & {*names}), name)
+        names += RAW
         types = {_ROLES: pl.String(), "calls": pl.String(), WEIGHT: pl.Float32(), **log.schema, **bare.schema}
+        types |= dict(zip(RAW, (SCHEMA["text"], SCHEMA["slots"]), strict=True))
         return cls(
             pl.DataFrame(schema={name: types[name] for name in (*SCHEMA, WEIGHT, *names)}),
             {name: f"other{at}" for at, name in enumerate(names)},
@@ -90,7 +93,7 @@ class Read:
             if hidden := (is_hidden := cells.is_hidden(batch["text"])).sum():
                 runtime.notice("requests whose words are hidden, left out", count=int(hidden))
                 batch = batch.filter(~is_hidden)
-            yield self.merged(self.layout.fitted(self.masking(batch)))
+            yield self.merged(self.layout.fitted(self.masking.to_merge(batch, with_raw=True)))
 
     def merged(self, batch: pl.DataFrame) -> pl.DataFrame:
         batch = batch.with_columns(with_identity(batch)["key"])

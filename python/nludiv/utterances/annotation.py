@@ -7,11 +7,10 @@ import polars as pl
 
 from nludiv import _core
 from nludiv.base import runtime
+from nludiv.masking.slots import SLOTS as SLOTS
 from nludiv.tables import cells
 from nludiv.tables.authorship import is_test_set
 from nludiv.tables.sheet import NESTED, POLARS_ERRORS, Sheet
-
-SLOTS = pl.List(pl.Struct({"name": pl.String, "value": pl.String, "start": pl.Int32, "end": pl.Int32}))
 
 FORMS = ("[name : value]", "[value](name)", "TOP brackets", "BIO tags", "JSON", "spans or values")
 """The syntaxes, by their bit in the column `forms`."""

@@ -1,7 +1,8 @@
 """A log's candidates, and its high-traffic patterns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Protocol
 
 import numpy as np
@@ -10,9 +11,12 @@ from numpy.typing import NDArray
 
 from nludiv import _core
 from nludiv.base import runtime
+from nludiv.dialogues.requests import TURN
 from nludiv.dialogues.steps import STEP, TOOLS, Steps
+from nludiv.dialogues.turns import Dialogues
 from nludiv.formats.sources import Source
 from nludiv.masking import Masking
+from nludiv.utterances import whole_dialogues
 from nludiv.utterances.others import ORIGIN, FetchOthers, others_of
 from nludiv.utterances.reading import UtteranceReader, empty_error
 from nludiv.utterances.schema import LABELS, SCHEMA, WEIGHT, of_texts
@@ -89,6 +93,20 @@ class Log(Protocol):
         """
 
 
+def _in_dialogues(
+    batches: list[pl.DataFrame], dialogues: Dialogues, masking: Masking, with_situations: bool
+) -> Iterator[pl.DataFrame]:
+    """Raw requests with their dialogues' lessons for masking, and perhaps their situation as `ORIGIN`."""
+    lessons = whole_dialogues.lessons(batches, dialogues, masking) if masking.mask else None
+    hashes = whole_dialogues.situations(batches, dialogues, masking) if with_situations else None
+    start = 0
+    for batch in batches:
+        more = [] if lessons is None else [lessons.gather(batch[TURN])]
+        more += [] if hashes is None else [hashes.slice(start, batch.height).alias(ORIGIN)]
+        start += batch.height
+        yield batch.with_columns(more)
+
+
 @dataclass
 class Pool:
     """A `Log` on one machine."""
@@ -103,7 +121,7 @@ class Pool:
     topics: NDArray[np.uint64] | None = None
     """After `divide`, each candidate's topic, or 0."""
     turns: list[pl.DataFrame] = field(default_factory=list)
-    """With `keep_turns`, the unmerged rows of a log of dialogues."""
+    """With `keep_turns`, the unmerged rows of a log of dialogues. Their `ORIGIN` is their situation."""
     steps: Steps | None = None
     """Set if the rows are the steps of a log of tool calls. Several candidates may then have one text."""
 
@@ -132,16 +150,23 @@ class Pool:
         keep_turns: bool = False,
     ) -> "Pool":
         """Read a log that must not be empty."""
-        batches = reader.batches(source, defer=not masking.needs_others)
         turns = []
 
-        def prepared(batch: pl.DataFrame) -> pl.DataFrame:
-            batch = masking(batch)
-            if keep_turns and reader.requests:
-                turns.append(batch)
-            return batch
+        def masked() -> Iterator[pl.DataFrame]:
+            batches = reader.batches(source, defer=True)
+            first = list(islice(batches, 1))
+            every: Iterable[pl.DataFrame] = chain(first, batches)
+            if reader.requests:
+                every = _in_dialogues(list(every), reader.requests.dialogues, masking, keep_turns)
+            for batch in every:
+                # The rest of a row is masked once it is picked, with the mapping that its raw text starts.
+                has_others = keep_others and bool({*batch.columns} - {*SCHEMA, WEIGHT})
+                batch = masking.to_merge(batch, with_raw=has_others)
+                if ORIGIN in batch:
+                    turns.append(batch)
+                yield batch.drop(ORIGIN, strict=False)
 
-        pool = cls.of(runtime.ahead(map(prepared, batches)), keep_others)
+        pool = cls.of(runtime.ahead(masked()), keep_others)
         pool.fetch, pool.turns = reader.fetch, turns
         pool.steps = reader.requests.dialogues.steps if reader.requests else None
         if not len(pool.candidates):

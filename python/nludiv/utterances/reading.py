@@ -16,6 +16,7 @@ from nludiv.dialogues.reading import DialogueReader
 from nludiv.dialogues.steps import Steps
 from nludiv.formats import platforms
 from nludiv.formats.sources import Source, paths, sheets
+from nludiv.masking.rows import LESSONS
 from nludiv.roles.plan import KnownTests, ReadingPlan
 from nludiv.roles.resolver import resolve
 from nludiv.tables import batching, cells, files, totals
@@ -55,6 +56,8 @@ class UtteranceReader:
         self.summary = ReadSummary()
         self.requests: requests.Requests | None = None
         """The log of dialogues that the batches are the requests of, if they are."""
+        self.completion: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+        """Gives some of those requests what came before them."""
         self._plans: dict[tuple[str, ...], ReadingPlan] = {}
         self._spare = batching.Spare()
         self._notes: dict[str, Notice] = {}
@@ -132,9 +135,7 @@ class UtteranceReader:
 
     def finished(self, table: pl.DataFrame) -> pl.DataFrame:
         """Some rows of deferred batches, with all their columns as the user gets them."""
-        return self.typed(
-            self.requests.completed(table) if self.requests and requests.TURN in table else table
-        )
+        return self.typed(self.completion(table) if self.completion and requests.TURN in table else table)
 
     def fetch(self, handles: pl.Series) -> Iterator[pl.DataFrame]:
         """The user's own columns for some rows of deferred batches, beside each row's `HANDLE`."""
@@ -161,6 +162,7 @@ class UtteranceReader:
         # The file is read again as dialogues are, but a stream can be read only once.
         log = reader.of_sheets(chain(first, found)) if files.STDIN in paths(source) else reader.read(source)
         self.requests, columns = requests.Requests(log), requests.columns_for(self.columns)
+        self.completion = self.requests.completed
         yield from platforms.each_unnested(self.requests.sheets(name, columns), columns)
 
     def _converted(self, sheet: Sheet, defer: bool) -> Converted:
@@ -168,14 +170,14 @@ class UtteranceReader:
         plan = self.plan(sheet)
         # These are read as numbers, and also stay among the user's own.
         weighed = {plan.roles.get("weight"), plan.roles.get("confidence")}
-        used = {*plan.roles.values(), *plan.text_from.values(), "slot_roles", *requests.HANDLES}
+        used = {*plan.roles.values(), *plan.text_from.values(), "slot_roles", LESSONS, *requests.HANDLES}
         spare = [name for name in sheet.cells.columns if name not in used or name in weighed]
         if not (defer and (sheet.fetch or len(spare) > batching.WIDE)):
             return self.convert(sheet)
         handles = self._spare.put(sheet, spare)
         hollow = sheet.cells.with_columns(pl.lit(None).alias(name) for name in spare if name not in weighed)
         done = self.convert(replace(sheet, cells=hollow))
-        ours = pl.selectors.by_name(*OWN, "slot_roles", WEIGHT, *requests.HANDLES, require_all=False)
+        ours = pl.selectors.by_name(*OWN, "slot_roles", WEIGHT, LESSONS, *requests.HANDLES, require_all=False)
         return replace(done, sheet=sheet, table=done.table.select(ours, handles))
 
     def _together(self, run: list[Sheet], defer: bool) -> pl.DataFrame | None:

@@ -8,9 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nludiv.dialogues.requests import TURN, Requests
-from nludiv.dialogues.steps import STEP, TOOLS
-from nludiv.masking import Masking
+from nludiv.dialogues.steps import TOOLS
 from nludiv.utterances.candidates import with_identity
 from nludiv.utterances.others import ORIGIN, FetchOthers, others_of
 from nludiv.utterances.schema import SCHEMA, WEIGHT, stack
@@ -26,11 +24,8 @@ class Situations:
     _fetch: FetchOthers | None
 
     @classmethod
-    def of(
-        cls, batches: list[pl.DataFrame], fetch: FetchOthers | None, requests: Requests, masking: Masking
-    ) -> "Situations":
-        """From masked tables of utterances. `masking` keeps earlier turns' identifiers out of the hashes."""
-        batches = [batch.with_columns(_hashes(batch, requests, masking).alias(ORIGIN)) for batch in batches]
+    def of(cls, batches: list[pl.DataFrame], fetch: FetchOthers | None) -> "Situations":
+        """From masked tables of utterances, with a hash of each row's situation as `ORIGIN`."""
         ours = pl.selectors.by_name(*SCHEMA, WEIGHT, TOOLS, require_all=False)
         every = stack([batch.select(ours, origin=ORIGIN) for batch in batches])
         weight = pl.col(WEIGHT).max().over("origin") if WEIGHT in every else pl.lit(None, pl.Float32)
@@ -45,24 +40,3 @@ class Situations:
     def others_of(self, origins: pl.Series) -> pl.DataFrame:
         """The other columns of one turn behind each situation."""
         return others_of(origins, self._others, self._fetch)
-
-
-def _hashes(batch: pl.DataFrame, requests: Requests, masking: Masking) -> pl.Series:
-    steps = requests.dialogues.steps
-    if steps:
-        before = [
-            steps.fingerprints(batch[STEP], masking.mask).cast(pl.String),
-            masking.texts(batch["calls"]),
-        ]
-    else:
-        whole = requests.completed(batch) if TURN in batch else batch
-        before = [masking.texts(whole["context"])] if "context" in whole else []
-    slot = pl.element().struct.field("name") + " " + pl.element().struct.field("value")
-    parts = ["text", "domain", "intent", pl.col("slots").list.eval(slot).list.join(" "), *before]
-    spelled = batch.select(
-        "domain",
-        "intent",
-        pl.col("slots").list.head(0),
-        text=pl.concat_str(parts, separator=" ", ignore_nulls=True),
-    )
-    return with_identity(spelled)["key"].fill_null(0)

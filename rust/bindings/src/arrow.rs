@@ -88,9 +88,19 @@ pub fn in_pieces<T: Send>(
     control: &Control,
     work: impl Fn(Range<usize>) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    (0..rows.div_ceil(PIECE).max(1))
+    in_pieces_of(PIECE, rows, control, work)
+}
+
+/// The same with pieces of some `size`.
+pub fn in_pieces_of<T: Send>(
+    size: usize,
+    rows: usize,
+    control: &Control,
+    work: impl Fn(Range<usize>) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    (0..rows.div_ceil(size).max(1))
         .into_par_iter()
-        .map(|piece| control.check().and_then(|()| work(piece * PIECE..rows.min((piece + 1) * PIECE))))
+        .map(|piece| control.check().and_then(|()| work(piece * size..rows.min((piece + 1) * size))))
         .collect()
 }
 

@@ -35,7 +35,7 @@ mod _core {
     #[pymodule_export]
     use crate::job::instruction_sets;
     #[pymodule_export]
-    use crate::masking::{mask_texts, mask_utterances};
+    use crate::masking::masking;
     #[pymodule_export]
     use crate::risk::{StandIn, distinct};
     #[pymodule_export]

@@ -7,13 +7,12 @@ use arrow_array::{
 };
 use nludiv_core::Control;
 use pyo3::prelude::*;
-use rayon::prelude::*;
 
-use crate::arrow::{Frame, Table, cell, column};
+use crate::arrow::{Frame, Table, cell, column, in_pieces_of};
 
 mod messages;
 mod rows;
-mod steps;
+pub mod steps;
 mod traces;
 
 /// The kernels of `nludiv.dialogues` and of the dialogue formats.
@@ -30,7 +29,7 @@ pub mod dialogues {
 }
 
 /// The cells of a String column, all null if the table lacks it.
-fn texts_of<'t>(table: &'t Table, name: &str) -> impl Fn(usize) -> Option<&'t str> + use<'t> {
+pub fn texts_of<'t>(table: &'t Table, name: &str) -> impl Fn(usize) -> Option<&'t str> + use<'t> {
     let texts = table.strings(name).ok();
     move |row| cell(texts?, row)
 }
@@ -83,15 +82,12 @@ fn parse_rows<T>(
 ) -> nludiv_core::Result<(Frame, Faults)> {
     // A row may be a whole conversation, so even a few are shared among the threads.
     let size = (height / 32).clamp(16, 4096);
-    let pieces = (0..height.div_ceil(size).max(1)).into_par_iter().map(|piece| {
-        control.check()?;
+    let pieces = in_pieces_of(size, height, control, |rows| {
         let mut found = Vec::new();
-        let rows = piece * size..height.min((piece + 1) * size);
         let faults: Faults = rows.filter_map(|row| Some((row, parse(row, &mut found).err()?))).collect();
         Ok((columns(&found), faults))
-    });
-    let (chunks, faults): (Vec<_>, Vec<_>) =
-        pieces.collect::<nludiv_core::Result<Vec<_>>>()?.into_iter().unzip();
+    })?;
+    let (chunks, faults): (Vec<_>, Vec<_>) = pieces.into_iter().unzip();
     Ok((Frame(chunks), faults.concat()))
 }
 

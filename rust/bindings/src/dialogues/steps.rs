@@ -4,7 +4,7 @@ use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, UInt32Type, UInt64Type};
-use arrow_array::{Array, RecordBatch, UInt64Array};
+use arrow_array::{Array, RecordBatch};
 use nludiv_core::calls::tools;
 use nludiv_core::dialogues::calls::Call;
 use nludiv_core::dialogues::content::Message;
@@ -14,12 +14,11 @@ use nludiv_core::dialogues::offer::Offer;
 use nludiv_core::dialogues::records;
 use nludiv_core::dialogues::steps::{self, History, Logged, Step};
 use nludiv_core::dialogues::transcript::Transcript;
-use nludiv_core::masking::Masker;
 use nludiv_core::{Control, Error, Result};
 use pyo3::prelude::*;
 
 use super::{flags_of, lists, numbers, parse_rows, texts, texts_of};
-use crate::arrow::{Frame, Table, chunk, column, in_pieces};
+use crate::arrow::{Frame, Table, chunk};
 use crate::job::Job;
 
 /// Gives a row's cells as one object, from the columns whose names start with `beside.`.
@@ -37,7 +36,7 @@ pub fn beside<'t>(table: &'t Table) -> impl Fn(usize) -> Json<'t> {
 pub struct Steps(RwLock<steps::Steps>);
 
 impl Steps {
-    fn read(&self) -> RwLockReadGuard<'_, steps::Steps> {
+    pub fn read(&self) -> RwLockReadGuard<'_, steps::Steps> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -167,22 +166,6 @@ impl Steps {
                     ("offered", texts(found, |step| Some(&step.as_ref()?.1))),
                 ])
             })
-        })
-    }
-
-    /// A `fingerprint` of each step's request. If `is_masked`, it depends on no identifier.
-    fn fingerprints(&self, py: Python<'_>, table: Table, is_masked: bool, job: Job) -> PyResult<Frame> {
-        job.run(py, |control| {
-            let (all, ids) = (self.read(), table.numbers::<UInt64Type>("step")?);
-            let pieces = in_pieces(table.height(), control, |rows| {
-                let (mut masker, mut known) = (Masker::default(), Default::default());
-                let mut mask =
-                    |text: &str| is_masked.then(|| masker.json(text)).flatten().unwrap_or(text.into());
-                let found =
-                    rows.map(|row| Some(all.fingerprint(all.get(ids.value(row))?, &mut mask, &mut known)));
-                Ok(chunk([("fingerprint", column(found.collect::<UInt64Array>()))]))
-            });
-            pieces.map(Frame)
         })
     }
 }

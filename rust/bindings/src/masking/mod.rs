@@ -1,17 +1,29 @@
-//! Masking columns. Nearly all cells stay as they are, so only the changes are built, and patched in.
+//! `nludiv._core.masking`. Nearly all cells stay as they are, so only the changes are built, and patched in.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int32Type;
-use arrow_array::{Array, Int32Array, LargeListArray, StringViewArray, StructArray, UInt16Array};
-use nludiv_core::Result;
-use nludiv_core::masking::{KINDS, MaskedSlot, Masker, is_name};
+use arrow_array::{Array, StringViewArray, UInt16Array};
+use nludiv_core::masking::{KINDS, Masker, is_name};
 use pyo3::prelude::*;
 
-use crate::arrow::{Frame, Table, cell, chunk, column, in_pieces, missing};
+use crate::arrow::{Frame, Table, cell, chunk, column, in_pieces};
 use crate::job::Job;
+
+mod alignment;
+mod dialogues;
+mod rows;
+mod slots;
+
+/// The kernels of `nludiv.masking`.
+#[pymodule(submodule)]
+pub mod masking {
+    #[pymodule_export]
+    use super::alignment::{masked_alike, same_but_for_stand_ins, unknown_values};
+    #[pymodule_export]
+    use super::dialogues::{dialogue_lessons, situation_hashes};
+    #[pymodule_export]
+    use super::rows::mask_rows;
+    #[pymodule_export]
+    use super::{is_measure, mask_text, mask_texts, slot_stand_in};
+}
 
 /// New cells, each with its row.
 type Patch<T> = Vec<(usize, T)>;
@@ -43,7 +55,7 @@ fn patched<'a>(
     unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), old.nulls().cloned()) }
 }
 
-/// Masks the column `text`. Returns it with `kinds`, a bit for each kind that was replaced in the cell, or
+/// Masks each cell of the column `text` by itself. Returns it with `kinds`, a bit for each kind that was replaced in the cell, or
 /// nothing if no cell changes. With `labels`, cells that are names stay.
 #[pyfunction]
 pub fn mask_texts(py: Python<'_>, table: Table, labels: bool, job: Job) -> PyResult<(Option<Frame>, Counts)> {
@@ -62,15 +74,7 @@ pub fn mask_texts(py: Python<'_>, table: Table, labels: bool, job: Job) -> PyRes
                     *recent = view;
                     continue;
                 }
-                let text = cell(texts, row);
-                let mask = |text: &str| {
-                    if text.starts_with("{\"") || text.starts_with("[{") {
-                        masker.json(text)
-                    } else {
-                        masker.text(text, &mut [])
-                    }
-                };
-                if let Some(masked) = text.and_then(mask) {
+                if let Some(masked) = cell(texts, row).and_then(|text| masker.alone(text)) {
                     let bit = |kind: usize| u16::from(masker.counts[kind] > counted[kind]) << kind;
                     kinds.push((row, (0..KINDS.len()).map(bit).sum::<u16>()));
                     patch.push((row, masked));
@@ -89,124 +93,20 @@ pub fn mask_texts(py: Python<'_>, table: Table, labels: bool, job: Job) -> PyRes
     })
 }
 
-/// The column `slots`, in which each row owns a range of the flat columns.
-struct Slots<'a> {
-    lists: &'a LargeListArray,
-    names: &'a StringViewArray,
-    values: &'a StringViewArray,
-    edges: [&'a Int32Array; 2],
-}
-
-/// What changes in a piece of a table of utterances. Slots are numbered as in the flat columns.
-#[derive(Default)]
-struct Changes {
-    masker: Masker,
-    texts: Patch<String>,
-    values: Patch<String>,
-    spans: Patch<[i32; 2]>,
-}
-
-impl<'a> Slots<'a> {
-    fn new(table: &'a Table) -> Option<Self> {
-        let lists = table.column("slots")?.as_list_opt::<i64>()?;
-        let [names, values, starts, ends] = lists.values().as_struct_opt()?.columns() else { return None };
-        let edges = [starts.as_primitive_opt::<Int32Type>()?, ends.as_primitive_opt()?];
-        Some(Self { lists, names: names.as_string_view_opt()?, values: values.as_string_view_opt()?, edges })
-    }
-
-    #[inline]
-    fn span(&self, at: usize) -> Option<std::ops::Range<usize>> {
-        let [start, end] = self.edges.map(|edges| edges.is_valid(at).then(|| edges.value(at) as usize));
-        Some(start?..end?)
-    }
-
-    /// Whether a value has the length and the start of the bytes under its span. Its view holds both, so the rest
-    /// need not be fetched, and could hardly hold an identifier that the text lacks.
-    #[inline]
-    fn is_in(&self, text: &str, at: usize) -> bool {
-        let (view, under) =
-            (self.values.views()[at], self.span(at).and_then(|span| text.as_bytes().get(span)));
-        let start = ((view >> 32) as u32).to_le_bytes();
-        under.is_some_and(|under| {
-            under.len() == view as u32 as usize && under.first_chunk().is_none_or(|own| *own == start)
-        })
-    }
-
-    fn mask(
-        &self,
-        row: usize,
-        text: &str,
-        stand_ins: &HashMap<String, String>,
-        named_only: bool,
-        changes: &mut Changes,
-    ) {
-        let offsets = self.lists.value_offsets();
-        let own = offsets[row] as usize..offsets[row + usize::from(self.lists.is_valid(row))] as usize;
-        let value = |at: usize| cell(self.values, at).unwrap_or("");
-        let stand_in = |at: usize| stand_ins.get(cell(self.names, at)?).map(String::as_str);
-        let may_change = changes.masker.has_identifier(text)
-            || own.clone().any(|at| {
-                (!self.is_in(text, at) && changes.masker.has_identifier(value(at)))
-                    || (!stand_ins.is_empty() && stand_in(at).is_some())
-            });
-        if !may_change {
-            return;
-        }
-        let slot = |at| MaskedSlot { value: value(at).into(), span: self.span(at), stand_in: stand_in(at) };
-        let mut slots: Vec<_> = own.clone().map(slot).collect();
-        if named_only {
-            return changes
-                .texts
-                .extend(changes.masker.without_slots(text, &slots, &mut []).map(|new| (row, new)));
-        }
-        changes.texts.extend(changes.masker.utterance(text, &mut slots).map(|masked| (row, masked)));
-        for (at, slot) in own.zip(slots) {
-            if slot.value != value(at) {
-                changes.values.push((at, slot.value.into_owned()));
-            }
-            let moved = slot.span.filter(|span| Some(span) != self.span(at).as_ref());
-            changes.spans.extend(moved.map(|span| (at, [span.start as i32, span.end as i32])));
-        }
-    }
-
-    fn patched(&self, pieces: &[Changes]) -> LargeListArray {
-        let edges = [0, 1].map(|side| {
-            let mut edges = self.edges[side].values().to_vec();
-            pieces.iter().flat_map(|piece| &piece.spans).for_each(|(at, span)| edges[*at] = span[side]);
-            column(Int32Array::new(edges.into(), self.edges[side].nulls().cloned()))
-        });
-        let values = patched(self.values, pieces.iter().flat_map(|piece| &piece.values));
-        let (field, offsets, items, nulls) = self.lists.clone().into_parts();
-        let (fields, _, item_nulls) = items.as_struct().clone().into_parts();
-        let columns = [column(self.names.clone()), column(values)].into_iter().chain(edges).collect();
-        LargeListArray::new(field, offsets, Arc::new(StructArray::new(fields, columns, item_nulls)), nulls)
-    }
-}
-
-/// Masks the columns `text` and `slots` together, and returns them unless nothing changes. `stand_ins` has
-/// the new value of each slot that the user named. With `named_only`, just those change, and only in the text.
+/// One text, masked.
 #[pyfunction]
-pub fn mask_utterances(
-    py: Python<'_>,
-    table: Table,
-    stand_ins: HashMap<String, String>,
-    named_only: bool,
-    job: Job,
-) -> PyResult<(Option<Frame>, Counts)> {
-    job.run(py, |control| -> Result<_> {
-        let (texts, slots) = (table.strings("text")?, Slots::new(&table).ok_or_else(|| missing("slots"))?);
-        let pieces = in_pieces(table.height(), control, |rows| {
-            let mut changes = Changes::default();
-            rows.for_each(|row| {
-                slots.mask(row, cell(texts, row).unwrap_or(""), &stand_ins, named_only, &mut changes)
-            });
-            Ok(changes)
-        })?;
-        let frame =
-            pieces.iter().any(|piece| !piece.texts.is_empty() || !piece.values.is_empty()).then(|| {
-                let texts = patched(texts, pieces.iter().flat_map(|piece| &piece.texts));
-                Frame(vec![chunk([("text", column(texts)), ("slots", column(slots.patched(&pieces)))])])
-            });
-        Ok((frame, total(pieces.iter().map(|piece| &piece.masker))))
-    })
+pub fn mask_text(text: &str) -> String {
+    Masker::default().alone(text).unwrap_or(text.into())
+}
+
+/// Whether a column's name is that of a time, an amount, a size or a version.
+#[pyfunction]
+pub fn is_measure(name: &str) -> bool {
+    nludiv_core::masking::is_measure(name)
+}
+
+/// The first stand-in for the values of a slot that the user named.
+#[pyfunction]
+pub fn slot_stand_in(name: &str) -> &'static str {
+    nludiv_core::masking::slot_stand_in(name)
 }

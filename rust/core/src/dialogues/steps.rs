@@ -254,27 +254,28 @@ impl Steps {
         self.offers[&step.offer].offer.request(&messages)
     }
 
-    /// A hash of a step's request, with each text changed by `mask`. `known` saves doing that twice.
-    pub fn fingerprint(
-        &self,
-        step: &Step,
-        mut mask: impl FnMut(&str) -> String,
-        known: &mut HashMap<u64, u64>,
-    ) -> u64 {
-        let (mut chain, mut unknown) = (step.request, Vec::new());
-        while chain != EMPTY && !known.contains_key(&chain) {
-            unknown.push(chain);
-            chain = self.links[&chain].0;
+    /// The messages of a step's request and answer that are not on a `seen` chain, in their order.
+    ///
+    /// The first part of the result names the chain that they go on from, and each has the name of its own.
+    pub fn unseen(&self, step: &Step, is_seen: impl Fn(u64) -> bool) -> (u64, Vec<(u64, &Said)>) {
+        let (mut chain, mut unseen) = (step.answered, Vec::new());
+        while chain != EMPTY && !is_seen(chain) {
+            let (before, message) = self.links[&chain];
+            unseen.push((chain, &self.messages[&message].said));
+            chain = before;
         }
-        let mut sum = known.get(&chain).copied().unwrap_or(EMPTY);
-        for chain in unknown.into_iter().rev() {
-            let message = self.links[&chain].1;
-            let own =
-                *known.entry(message).or_insert_with(|| hash(&mask(&self.messages[&message].said.json), 0));
-            sum = joined(sum, own);
-            known.insert(chain, sum);
-        }
+        unseen.reverse();
+        (chain, unseen)
+    }
+
+    /// A step's prompt and tools as JSON, and a name for them.
+    pub fn offer(&self, step: &Step) -> (u64, impl FnOnce() -> String) {
         let offer = &self.offers[&step.offer].offer;
-        joined(sum, *known.entry(step.offer).or_insert_with(|| hash(&mask(&offer.request(&[])), 0)))
+        (step.offer, || offer.request(&[]))
+    }
+
+    /// The name of the chain of a step's request.
+    pub fn chain_of(step: &Step) -> u64 {
+        step.request
     }
 }

@@ -2,11 +2,11 @@
 //! 5737, 3849 and 7042 reserve for examples.
 
 use std::net::Ipv6Addr;
+use std::ops::Range;
 
-use super::Kind;
 use super::fold::LETTER;
-use super::rules::{Found, Rule, count_digits, has};
-use super::spoken;
+use super::rules::{Found, Rule, ascii, count_digits, has};
+use super::{Identifier, Kind, Release, digits, names, spoken, stand_ins};
 
 /// The dot of an address, as it is said.
 pub const DOTS: &str = "dot|punkt|punto|ponto|point";
@@ -26,19 +26,61 @@ pub const QUERY: Rule = (
     |found| {
         let has_path = found.text[found.place(0).start..found.place(1).start].contains(&b'/');
         if found.group(2).contains(&b'=') || (has_path && found.group(1) == b"?") {
-            found.replace(found.place(2), Kind::Link, "q=example");
+            report_query(found, found.place(2));
         }
     },
 );
+
+/// Reports the values in a query. Its keys stay, and so do small numbers such as that of a page.
+fn report_query(found: &mut Found, query: Range<usize>) {
+    if found.release == Release::Second {
+        return found.report(Identifier::new(query.clone(), Kind::Link, found.written(query), "q=example"));
+    }
+    let mut start = query.start;
+    for pair in found.text[query].split(|&byte| byte == b'&') {
+        let key = pair.iter().position(|&byte| byte == b'=').map_or(0, |at| at + 1);
+        let (place, value) = (start + key..start + pair.len(), &pair[key..]);
+        start += pair.len() + 1;
+        if has!(value, r"^\d{{5,}}$")
+            || (has!(value, r"^\d{{3,}}$") && names::meaning(&ascii(&pair[..key]), &[]) == names::SECRET)
+        {
+            found.report(digits::identifier(place, Kind::Link, value, digits::number(value.len())));
+        } else if !has!(value, r"^\d*$") {
+            found.report(Identifier::new(
+                place.clone(),
+                Kind::Link,
+                found.written(place).to_lowercase(),
+                stand_ins::ANY,
+            ));
+        }
+    }
+}
 
 /// The name and the password before the host of a link.
 pub const CREDENTIALS: Rule = (
     || r#"://([^\s/"<>\x02]+@)"#.into(),
     |found| {
-        let stand_in = if found.group(1).contains(&b':') { "name:secret@" } else { "name@" };
-        found.replace(found.place(1), Kind::Link, stand_in);
+        let first = if found.group(1).contains(&b':') { "name:secret@" } else { "name@" };
+        found.report(Identifier::new(found.place(1), Kind::Link, found.written(found.place(1)), first));
     },
 );
+
+/// Reports the whole match as an email address. `host` is how its stand-in goes on after the name.
+fn report_email(found: &mut Found, first: &str, host: String) {
+    let written = found.written(found.place(0)).to_lowercase().replace("%40", "@");
+    let written =
+        written.replace("at sign", "at").replace("at the rate of", "at").replace("at the rate", "at");
+    let typed = |word| match word {
+        "at" | "arroba" | "arobase" | "chiocciola" => "@",
+        "underscore" => "_",
+        "dash" | "hyphen" => "-",
+        _ if DOTS.split('|').any(|dot| dot == word) => ".",
+        _ => word,
+    };
+    let value: String = written.split([' ', '[', ']', '(', ')']).map(typed).collect();
+    let spell = move |stand_in: &str| [stand_in.split('@').next().unwrap_or(""), &host].concat();
+    found.report(Identifier::new(found.place(0), Kind::Email, value, first).spelled(spell));
+}
 
 /// An email address as it is typed, or as it stands in a link.
 pub const EMAIL: Rule = (
@@ -48,7 +90,7 @@ pub const EMAIL: Rule = (
     },
     |found| {
         let at = if found.group(0).contains(&b'@') { "@" } else { "%40" };
-        found.replace(found.place(0), Kind::Email, ["name", at, "example.com"].concat());
+        report_email(found, "name@example.com", [at, "example.com"].concat());
     },
 );
 
@@ -58,7 +100,7 @@ pub const HANDLE: Rule = (
     |found| {
         // Titles such as "live@wembley" have neither.
         if has!(found.group(0), r"[0-9._].*@|@(?:{MAIL_HOSTS})") {
-            found.replace(found.place(0), Kind::Email, "name@example");
+            report_email(found, "name@example", "@example".into());
         }
     },
 );
@@ -81,10 +123,10 @@ pub const SPOKEN_EMAIL: Rule = (
         let letters = last.iter().rev().take_while(|&&byte| byte.is_ascii_alphabetic() || byte == LETTER);
         let (dot, ending) = last.split_at(last.len() - letters.count());
         if is_spoken_email(found, dot, ending) {
-            found.replace(
-                found.place(0),
-                Kind::Email,
-                [b"name", found.group(2), b"example", dot, b"com"].concat(),
+            report_email(
+                found,
+                "name@example.com",
+                ascii(&[found.group(2), b"example", dot, b"com"].concat()),
             );
         } else {
             // What looked like the host may be the name: "reach me at jo dot li at mail dot com".
@@ -120,8 +162,9 @@ pub const MAC: Rule = (
     |found| {
         let address = found.group(0);
         if address.len() == 17 && is_telling(address) && has!(address, "[a-f:]") {
-            let stand_in = ["00", "00", "5e", "00", "53", "01"].map(str::as_bytes).join(&address[2]);
-            found.replace(found.place(0), Kind::Ip, stand_in);
+            let (value, mark) = (ascii(address).to_lowercase().replace('-', ":"), ascii(&address[2..3]));
+            let address = Identifier::new(found.place(0), Kind::Ip, value, "00:00:5e:00:53:01");
+            found.report(address.spelled(move |stand_in| stand_in.replace(':', &mark)));
         }
     },
 );
@@ -137,7 +180,8 @@ pub const IPV6: Rule = (
     |found| {
         let is_address = str::from_utf8(found.group(0)).is_ok_and(|text| text.parse::<Ipv6Addr>().is_ok());
         if is_address && is_telling(found.group(0)) {
-            found.replace(found.place(0), Kind::Ip, "2001:db8::1");
+            let value = ascii(found.group(0)).to_lowercase();
+            found.report(Identifier::new(found.place(0), Kind::Ip, value, "2001:db8::1"));
         }
     },
 );
@@ -151,7 +195,10 @@ pub const IPV4: Rule = (
             && count_digits(found.group(0)) > 4
             && !follows_version(found.before(place.start))
         {
-            found.replace(place, Kind::Ip, ["192", "0", "2", "1"].map(str::as_bytes).join(found.group(1)));
+            let (value, dot) =
+                (ascii(found.group(0)).to_lowercase().replace(" dot ", "."), ascii(found.group(1)));
+            let address = Identifier::new(place, Kind::Ip, value, "192.0.2.1");
+            found.report(address.spelled(move |stand_in| stand_in.replace('.', &dot)));
         }
     },
 );

@@ -1,12 +1,33 @@
 //! The kind of a long number, and the digits that stand in for it.
 
-use super::Kind;
-use super::rules::has;
+use std::ops::Range;
+
+use super::rules::{ascii, has};
+use super::{Identifier, Kind};
 
 /// Numbers that regulators keep for fiction, after the country codes of North America, Britain and Australia.
 const FICTIONAL: [(&[u8], &[u8]); 3] = [(b"1", b"2025550100"), (b"44", b"7700900000"), (b"61", b"491570006")];
 
-/// The kind of a number and the digits of its stand-in. `written` starts at its first digit.
+/// The digits of a text.
+pub fn only(text: &[u8]) -> String {
+    text.iter().filter(|byte| byte.is_ascii_digit()).map(|&byte| char::from(byte)).collect()
+}
+
+/// Whether a value is a number.
+pub fn is_all(value: &str) -> bool {
+    !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// A typed number whose value is all its digits.
+pub fn identifier(place: Range<usize>, kind: Kind, written: &[u8], first: Vec<u8>) -> Identifier {
+    let own = written.to_vec();
+    Identifier::new(place, kind, only(written), ascii(&first))
+        .spelled(move |stand_in| ascii(&written_over(&own, stand_in.as_bytes())))
+}
+
+/// The kind of a number, and the digits of its first stand-in. `written` starts at its first digit.
+///
+/// The stand-in is for the last digits. Those before it, such as a country code, stay and are no part of the value.
 pub fn stand_in(written: &[u8], digits: &[u8], has_plus: bool) -> (Kind, Vec<u8>) {
     let (count, is_grouped) = (digits.len(), written.len() > digits.len());
     // A serial number is padded with more zeros than a phone number starts with.
@@ -46,6 +67,11 @@ fn card(count: usize) -> Vec<u8> {
     digits
 }
 
+/// A card's number with its check digit added.
+pub fn with_check_digit(digits: &str) -> String {
+    format!("{digits}{}", char::from(luhn_digit(digits.as_bytes())))
+}
+
 fn luhn_digit(digits: &[u8]) -> u8 {
     let values = digits.iter().rev().map(|digit| usize::from(digit - b'0'));
     let sum: usize =
@@ -69,10 +95,8 @@ fn phone(digits: &[u8], has_plus: bool) -> Vec<u8> {
             && if country.is_empty() { is_trunk != (*code == b"1") } else { *code == country }
     };
     match FICTIONAL.iter().find(fits).filter(|(code, _)| !kept.is_empty() || *code == b"1") {
-        Some((_, number)) => [kept, number].concat(),
-        None => {
-            [kept, &b"5".repeat(length.saturating_sub(4)), &b"0100"[4usize.saturating_sub(length)..]].concat()
-        }
+        Some((_, number)) => number.to_vec(),
+        None => [&b"5".repeat(length.saturating_sub(4)), &b"0100"[4usize.saturating_sub(length)..]].concat(),
     }
 }
 

@@ -1,5 +1,7 @@
 //! One ASCII byte for each character: digits of any script become 0 to 9, and accents and wide forms go.
 
+use std::cell::OnceCell;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
@@ -58,17 +60,36 @@ fn byte_for(c: char) -> u8 {
     }
 }
 
-/// Replaces the contents of `folded` with a byte for each character of `text`.
-pub fn fold(text: &str, folded: &mut Vec<u8>) {
-    folded.clear();
-    if text.is_ascii() {
-        folded.extend_from_slice(text.as_bytes());
-    } else {
-        let bytes = &BASIC_PLANE[..];
-        folded.reserve(text.len());
-        text.chars().for_each(|c| folded.push(bytes.get(c as usize).copied().unwrap_or(OTHER)));
+/// A text, and a byte for each of its characters.
+pub struct Text<'a> {
+    pub raw: &'a str,
+    pub folded: Vec<u8>,
+    /// The byte at which each character starts, and then the length. ASCII needs none.
+    starts: OnceCell<Vec<usize>>,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(raw: &'a str) -> Self {
+        let mut folded = Vec::with_capacity(raw.len());
+        if raw.is_ascii() {
+            folded.extend_from_slice(raw.as_bytes());
+        } else {
+            let bytes = &BASIC_PLANE[..];
+            raw.chars().for_each(|c| folded.push(bytes.get(c as usize).copied().unwrap_or(OTHER)));
+        }
+        hide_escapes(&mut folded);
+        Self { raw, folded, starts: OnceCell::new() }
     }
-    hide_escapes(folded);
+
+    /// The characters at a place, as they were written.
+    pub fn slice(&self, place: Range<usize>) -> &'a str {
+        if self.folded.len() == self.raw.len() {
+            return &self.raw[place];
+        }
+        let starts = || self.raw.char_indices().map(|(at, _)| at).chain([self.raw.len()]).collect();
+        let starts = self.starts.get_or_init(starts);
+        &self.raw[starts[place.start]..starts[place.end]]
+    }
 }
 
 /// A cell may hold JSON, in which `\n` and `\u00fc` stand for one character each, and must stay whole.

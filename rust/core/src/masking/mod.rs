@@ -2,21 +2,36 @@
 //!
 //! A text is first folded to one ASCII byte for each character (`fold`), so that the rules need not know
 //! about scripts, and so that all places here count characters. A cheap test passes over nearly all ordinary
-//! text (`sieve`). What is left meets the `rules`, one after the other.
+//! text (`sieve`). What is left meets the `rules`, which find identifiers by their shape. Others are known by
+//! the `names` that they stand under, and are then found wherever a test `repeats` them.
+//!
+//! A [`Masker`] holds the mapping of one test: equal values get equal `stand_ins`, and different values
+//! different ones. `alignment` works that mapping out again from a masked test and its raw request.
 
 mod addresses;
+mod alignment;
+mod dialogue;
 mod digits;
 mod fold;
+mod harmless;
+mod leaves;
+mod masker;
+mod names;
 mod numbers;
+mod repeats;
 mod rules;
 mod secrets;
 mod sieve;
 mod slots;
 mod spoken;
-mod values;
+mod stand_ins;
 
 use std::ops::Range;
 
+pub use alignment::{Alignment, Sides, has_stand_in, is_masked_from};
+pub use dialogue::{Request, situations};
+pub use masker::{Masker, Release};
+pub use names::{is_measure, slot_stand_in};
 pub use slots::{MaskedSlot, is_name};
 
 /// What was replaced.
@@ -38,117 +53,57 @@ pub enum Kind {
     Secret,
     /// A random string, such as a UUID.
     Token,
-    /// The credentials or the query of a link.
+    /// The credentials of a link, or a value in its query.
     Link,
     /// Any other long number.
     Number,
     /// The value of a slot that the user named.
     Slot,
+    /// A person's name, street or date of birth.
+    Person,
 }
 
 /// The name of each [`Kind`], in order.
-pub const KINDS: [&str; 11] =
-    ["email", "phone", "card", "iban", "national_id", "ip", "secret", "token", "link", "number", "slot"];
+pub const KINDS: [&str; 12] = [
+    "email",
+    "phone",
+    "card",
+    "iban",
+    "national_id",
+    "ip",
+    "secret",
+    "token",
+    "link",
+    "number",
+    "slot",
+    "person",
+];
 
-/// The characters of an identifier, and what takes their place.
-struct Edit {
+/// An identifier in a text.
+struct Identifier {
     place: Range<usize>,
     kind: Kind,
-    stand_in: String,
+    /// What all its spellings have in common, such as the digits of a number.
+    value: String,
+    /// The first of the stand-ins that it may get, in the same form as `value`.
+    first: String,
+    /// Writes a stand-in as the identifier is written here.
+    spell: Box<dyn Fn(&str) -> String>,
 }
 
-/// A stand-in can join its neighbours to form a new identifier. So a text that has changed is masked again
-/// until it stays as it is, which ordinary text does at once. The limit keeps the time linear.
-const MOST_PASSES: usize = 8;
-
-/// Masks texts, and counts what it replaces. Reuse one value for many texts to avoid allocation.
-#[derive(Default)]
-pub struct Masker {
-    /// How many identifiers of each [`Kind`] were replaced.
-    pub counts: [u64; KINDS.len()],
-    folded: Vec<u8>,
-}
-
-impl Masker {
-    /// The masked text, unless it is the same. `spans` count characters, and move with the text.
-    #[inline]
-    pub fn text(&mut self, text: &str, spans: &mut [Range<usize>]) -> Option<String> {
-        if sieve::signs(text.as_bytes()) == 0 {
-            return None;
-        }
-        let mut masked = self.pass(text, spans)?;
-        let counts = self.counts;
-        for _ in 1..MOST_PASSES {
-            let Some(again) = self.pass(&masked, spans) else { break };
-            masked = again;
-        }
-        self.counts = counts;
-        Some(masked)
+impl Identifier {
+    /// One whose stand-in is written as it is.
+    fn new(place: Range<usize>, kind: Kind, value: impl Into<String>, first: impl Into<String>) -> Self {
+        Self { place, kind, value: value.into(), first: first.into(), spell: Box::new(str::to_owned) }
     }
 
-    /// Whether a text has an identifier, or a stand-in for one.
-    #[inline]
-    pub fn has_identifier(&mut self, text: &str) -> bool {
-        sieve::signs(text.as_bytes()) != 0 && !self.edits(text).is_empty()
-    }
-
-    fn edits(&mut self, text: &str) -> Vec<Edit> {
-        fold::fold(text, &mut self.folded);
-        rules::find(&mut self.folded, sieve::signs)
-    }
-
-    fn pass(&mut self, text: &str, spans: &mut [Range<usize>]) -> Option<String> {
-        let edits = self.edits(text);
-        self.apply(text, &edits, spans)
-    }
-
-    /// Makes `edits`, which are in order and apart. One that changes nothing is not counted.
-    fn apply(&mut self, text: &str, edits: &[Edit], spans: &mut [Range<usize>]) -> Option<String> {
-        if edits.is_empty() {
-            return None;
-        }
-        let (mut masked, mut rest) = (String::with_capacity(text.len()), text);
-        // The old and the new place of each edit that is longer or shorter than what it replaces.
-        let mut resized = Vec::new();
-        let (mut read, mut written) = (0, 0);
-        for Edit { place, kind, stand_in } in edits {
-            masked.push_str(take(&mut rest, place.start - read));
-            let (old, mark) = (take(&mut rest, place.len()), masked.len());
-            let (start, length) = (written + place.start - read, stand_in.chars().count());
-            if length == place.len() && !old.is_ascii() {
-                masked
-                    .extend(old.chars().zip(stand_in.chars()).map(|(old, new)| fold::in_script_of(old, new)));
-            } else {
-                masked.push_str(stand_in);
-            }
-            if length != place.len() {
-                resized.push((place.clone(), start..start + length));
-            }
-            self.counts[*kind as usize] += u64::from(masked[mark..] != *old);
-            (read, written) = (place.end, start + length);
-        }
-        masked.push_str(rest);
-        for span in spans {
-            *span = moved(span.start, &resized, |new| new.start)..moved(span.end, &resized, |new| new.end);
-        }
-        (masked != text).then_some(masked)
+    fn spelled(self, spell: impl Fn(&str) -> String + 'static) -> Self {
+        Self { spell: Box::new(spell), ..self }
     }
 }
 
-/// Takes `count` characters off the front of `text`.
-fn take<'a>(text: &mut &'a str, count: usize) -> &'a str {
-    let is_ascii = text.as_bytes().get(..count).is_some_and(<[u8]>::is_ascii);
-    let end = if is_ascii { count } else { text.char_indices().nth(count).map_or(text.len(), |(at, _)| at) };
-    let taken;
-    (taken, *text) = text.split_at(end);
-    taken
-}
-
-/// The new place of a span's edge. One that was inside a resized identifier goes to a `side` of its stand-in.
-fn moved(edge: usize, resized: &[(Range<usize>, Range<usize>)], side: fn(&Range<usize>) -> usize) -> usize {
-    match resized[..resized.partition_point(|(old, _)| old.start < edge)].last() {
-        None => edge,
-        Some((old, new)) if edge < old.end => side(new),
-        Some((old, new)) => new.end + (edge - old.end),
-    }
+/// Identifiers in the order of the text. Of two that start together, the longer comes first.
+fn in_order(mut identifiers: Vec<Identifier>) -> Vec<Identifier> {
+    identifiers.sort_by_key(|found| (found.place.start, std::cmp::Reverse(found.place.end)));
+    identifiers
 }

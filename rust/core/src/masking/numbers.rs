@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::addresses::follows_version;
-use super::rules::{Found, Rule, count_digits, count_switches, has};
-use super::{Kind, digits};
+use super::rules::{Found, Rule, ascii, count_digits, count_switches, has};
+use super::{Identifier, Kind, digits};
 
 /// The fewest digits of an identifier that has no cue and no letters.
 const FEWEST: usize = 7;
@@ -39,13 +39,39 @@ pub const IBAN: Rule = (
             found.next = start + 4;
             return;
         }
-        let mut stand_in = [&written[..2], &crossed_out(&written[2..], &b"0".repeat(count))].concat();
-        let check = format!("{:02}", 98 - digits::iban_remainder(&stand_in));
-        stand_in[2..4].copy_from_slice(check.as_bytes());
+        let own = written.to_vec();
+        let spell = move |stand_in: &str| {
+            let (country, account) = stand_in.as_bytes().split_at(2);
+            let mut iban = laid_over(&own, &[country, b"00", account].concat());
+            let check = format!("{:02}", 98 - digits::iban_remainder(&iban));
+            iban[2..4].copy_from_slice(check.as_bytes());
+            ascii(&iban)
+        };
+        let first = crossed_out(&written[4..], &b"0".repeat(count));
+        let [value, first] =
+            [&written[4..], &first].map(|account| compact(&[&written[..2], account].concat()));
         found.next = start + written.len();
-        found.replace(start..found.next, Kind::Iban, stand_in);
+        found.report(Identifier::new(start..found.next, Kind::Iban, value, first).spelled(spell));
     },
 );
+
+/// The letters and digits of a code, in capitals.
+fn compact(code: &[u8]) -> String {
+    code.iter()
+        .filter(|byte| byte.is_ascii_alphanumeric())
+        .map(|&byte| char::from(byte.to_ascii_uppercase()))
+        .collect()
+}
+
+/// A code with other letters and digits in place of its own, in the same case and groups.
+fn laid_over(code: &[u8], others: &[u8]) -> Vec<u8> {
+    let mut others = others.iter();
+    let laid = |&byte: &u8| match byte.is_ascii_alphanumeric().then(|| others.next()).flatten() {
+        Some(other) if byte.is_ascii_lowercase() => other.to_ascii_lowercase(),
+        other => *other.unwrap_or(&byte),
+    };
+    code.iter().map(laid).collect()
+}
 
 /// A text with X for each letter, and other digits in place of its own.
 fn crossed_out(text: &[u8], digits: &[u8]) -> Vec<u8> {
@@ -70,7 +96,9 @@ pub const LETTERED: Rule = (
         };
         // A size, a phone's extension, a compact time, or a sum of money.
         if is_id && !has!(written, r"^(?:\d+(?:x|ext)\d+|\d{{8}}t\d+z?|(?:{CURRENCIES})\d+)$") {
-            found.replace(found.place(0), Kind::NationalId, crossed_out(written, &digits::number(count)));
+            let (own, first) = (written.to_vec(), compact(&crossed_out(written, &digits::number(count))));
+            let id = Identifier::new(found.place(0), Kind::NationalId, compact(written), first);
+            found.report(id.spelled(move |stand_in| ascii(&laid_over(&own, stand_in.as_bytes()))));
         }
     },
 );
@@ -84,7 +112,7 @@ pub const PAIRS: Rule = (
             !has!(found.before(place.start), r"\d[.,/-]?$") && !has!(found.after(place.end), r"^[.,/-]?\d");
         if is_alone && !has!(written, r"^(?:[0-5]\d.[0-5]\d.[0-5]\d|{DAY}.{DAY}.\d\d|\d[05].\d[05].\d[05])$")
         {
-            found.replace(place, Kind::Phone, digits::written_over(written, b"550100"));
+            found.report(digits::identifier(place, Kind::Phone, written, b"550100".into()));
         }
     },
 );
@@ -194,9 +222,19 @@ fn judge(found: &mut Found, place: Range<usize>, tail: usize, has_plus: bool) {
     if digits.len() < FEWEST || (!has_plus && is_ordinary(found, place.clone())) {
         return;
     }
-    let (kind, mut stand_in) = digits::stand_in(written, &digits, has_plus);
-    skipped.inspect(|&at| stand_in.insert(at, b'0'));
-    let mut stand_in = digits::written_over(&found.text[place.start..tail], &stand_in);
-    stand_in.last_mut().filter(|last| last.is_ascii_uppercase()).into_iter().for_each(|check| *check = b'X');
-    found.replace(place.start..tail, kind, stand_in);
+    let (kind, first) = digits::stand_in(written, &digits, has_plus);
+    let (value, whole) =
+        (digits.split_off(digits.len() - first.len()), found.text[place.start..tail].to_vec());
+    let spell = move |stand_in: &str| {
+        let mut all = [&digits, stand_in.as_bytes()].concat();
+        skipped.inspect(|&at| all.insert(at.min(all.len()), b'0'));
+        let mut number = digits::written_over(&whole, &all);
+        number
+            .last_mut()
+            .filter(|last| last.is_ascii_uppercase())
+            .into_iter()
+            .for_each(|check| *check = b'X');
+        ascii(&number)
+    };
+    found.report(Identifier::new(place.start..tail, kind, ascii(&value), ascii(&first)).spelled(spell));
 }

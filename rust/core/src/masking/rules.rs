@@ -1,25 +1,27 @@
 //! The order of the rules, and what they share.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
-use super::fold::OTHER;
-use super::sieve::{AT, CUE, DIGITS, DOMAIN, LINK, MIXED, SPOKEN, Signs};
-use super::{Edit, Kind, addresses, numbers, secrets, spoken};
+use super::fold::{OTHER, Text};
+use super::sieve::{self, AT, CUE, DIGITS, DOMAIN, LINK, MIXED, SPOKEN, Signs};
+use super::{Identifier, Release, addresses, harmless, in_order, numbers, secrets, spoken};
 
 /// A pattern, and the function that judges each of its matches.
 pub type Rule = (fn() -> String, fn(&mut Found));
 
 /// The rules, each with the signs of which a text needs one. What a rule takes is hidden from those after it, so
 /// the more particular come first.
-const RULES: [(Rule, Signs); 19] = [
+const RULES: [(Rule, Signs); 24] = [
     (addresses::QUERY, LINK),
     (addresses::CREDENTIALS, LINK),
     (secrets::KEY, CUE),
     (secrets::PASSWORD, CUE),
+    (harmless::IMAGE, AT),
     (addresses::EMAIL, AT),
     (addresses::SPOKEN_EMAIL, AT | DOMAIN),
     (addresses::HANDLE, AT),
@@ -29,9 +31,13 @@ const RULES: [(Rule, Signs); 19] = [
     (addresses::IPV4, DIGITS),
     (numbers::IBAN, MIXED),
     (secrets::TOKEN, MIXED),
+    (harmless::FILE, MIXED | DIGITS),
+    (harmless::CODE, DIGITS),
+    (harmless::EPOCH, DIGITS),
     (numbers::TIME, DIGITS | SPOKEN),
     (numbers::LETTERED, MIXED | DIGITS),
     (spoken::NUMBER, SPOKEN),
+    (harmless::LIST, DIGITS),
     (numbers::NUMBER, DIGITS),
     (secrets::CODE, CUE),
     (numbers::PAIRS, DIGITS),
@@ -61,11 +67,13 @@ pub(super) use has;
 pub struct Found<'a> {
     /// The whole folded text.
     pub text: &'a [u8],
+    pub release: Release,
+    source: &'a Text<'a>,
     pattern: &'a Regex,
     whole: Range<usize>,
     /// Groups are slow to find, and most rules need none.
     groups: OnceCell<Option<Captures<'a>>>,
-    edits: &'a mut Vec<Edit>,
+    identifiers: &'a mut Vec<Identifier>,
     taken: &'a mut Vec<Range<usize>>,
     /// Where the search goes on. It is the end of the match, unless the rule moves it.
     pub next: usize,
@@ -86,6 +94,11 @@ impl<'a> Found<'a> {
         &self.text[self.place(group)]
     }
 
+    /// The characters at a place, as they were written.
+    pub fn written(&self, place: Range<usize>) -> &'a str {
+        self.source.slice(place)
+    }
+
     /// The text just before a place.
     pub fn before(&self, at: usize) -> &'a [u8] {
         &self.text[at.saturating_sub(CONTEXT)..at]
@@ -101,12 +114,16 @@ impl<'a> Found<'a> {
         self.taken.push(place);
     }
 
-    /// Puts a stand-in at a place.
-    pub fn replace(&mut self, place: Range<usize>, kind: Kind, stand_in: impl Into<Vec<u8>>) {
-        let stand_in = String::from_utf8(stand_in.into()).expect("folded text is ASCII");
-        self.keep(place.clone());
-        self.edits.push(Edit { place, kind, stand_in });
+    /// Reports an identifier.
+    pub fn report(&mut self, identifier: Identifier) {
+        self.keep(identifier.place.clone());
+        self.identifiers.push(identifier);
     }
+}
+
+/// Folded text as a string.
+pub fn ascii(text: &[u8]) -> String {
+    String::from_utf8_lossy(text).into_owned()
 }
 
 /// How many of the bytes are digits.
@@ -120,25 +137,31 @@ pub fn count_switches(text: &[u8]) -> usize {
     text.windows(2).filter(|pair| is_switch(pair[0], pair[1]) || is_switch(pair[1], pair[0])).count()
 }
 
-/// The edits that mask a folded text, in order. The text is used up. `signs` says which rules it needs.
-pub fn find(text: &mut [u8], signs: impl Fn(&[u8]) -> Signs) -> Vec<Edit> {
-    let (mut edits, mut taken, mut shown) = (Vec::new(), Vec::new(), signs(text));
-    for (((source, judge), needed), pattern) in RULES.iter().zip(&PATTERNS) {
+/// The identifiers in a text, in order, by the rules that need any of the `wanted` signs.
+pub fn find(text: &Text, release: Release, wanted: Signs) -> Vec<Identifier> {
+    find_by(text, release, |folded| sieve::signs(folded) & wanted)
+}
+
+/// The same, where `signs` says which rules a folded text needs.
+pub fn find_by(source: &Text, release: Release, signs: impl Fn(&[u8]) -> Signs) -> Vec<Identifier> {
+    let (mut identifiers, mut taken, mut shown) = (Vec::new(), Vec::new(), signs(&source.folded));
+    let mut left = Cow::from(&source.folded);
+    for (((spelling, judge), needed), pattern) in RULES.iter().zip(&PATTERNS) {
         if shown & needed == 0 {
             continue;
         }
-        let (pattern, mut next) = (pattern.get_or_init(|| compile(&source())), 0);
+        let (pattern, text, mut next) = (pattern.get_or_init(|| compile(&spelling())), &*left, 0);
         while let Some(whole) = pattern.find_at(text, next).map(|found| found.range()) {
-            let (edits, taken, groups) = (&mut edits, &mut taken, OnceCell::new());
-            let mut found = Found { text, pattern, next: whole.end, whole, groups, edits, taken };
+            let (identifiers, taken, groups) = (&mut identifiers, &mut taken, OnceCell::new());
+            let mut found =
+                Found { text, release, source, pattern, next: whole.end, whole, groups, identifiers, taken };
             judge(&mut found);
             next = found.next;
         }
         if !taken.is_empty() {
-            taken.drain(..).for_each(|place| text[place].fill(OTHER));
-            shown = signs(text);
+            taken.drain(..).for_each(|place| left.to_mut()[place].fill(OTHER));
+            shown = signs(&left);
         }
     }
-    edits.sort_unstable_by_key(|edit| edit.place.start);
-    edits
+    in_order(identifiers)
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::rules::{Rule, count_digits, count_switches, has};
-use super::{Kind, digits, spoken};
+use super::rules::{Found, Rule, ascii, count_digits, count_switches, has};
+use super::{Identifier, Kind, digits, spoken, stand_ins};
 
 /// How the keys of well-known services begin, and a JSON web token.
 pub const PREFIXES: &str = "sk-proj-|sk_live_|sk_test_|sk-|sk_|pk_|rk_|ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|hf_|npm_|\
@@ -16,15 +16,15 @@ pub const CODE_CUES: &str = "pin|cvv|cvc|otp|passcode|password|passwort|security
     access code|ssn|social security";
 
 /// What may stand between a cue and its secret.
-const BETWEEN: &str = r#"(?: (?:number|code|is|was|to|be|ist|lautet|es|est|e))*(?:["']? ?[:=] ?| )["']?"#;
+const BETWEEN: &str =
+    r#"(?: (?:number|code|is|was|to|be|ist|lautet|es|est|e))*(?:["']? ?[:=]\s{0,2}| )["']?"#;
 
-/// A token's stand-in: its letters and digits become `a0a0…`, which is again a token, and hexadecimal too.
-fn scrambled(token: &[u8]) -> Vec<u8> {
-    let mut filler = b"a0".iter().cycle();
-    token
-        .iter()
-        .map(|byte| *byte.is_ascii_alphanumeric().then(|| filler.next()).flatten().unwrap_or(byte))
-        .collect()
+/// Reports a token. Its letters and digits become `a0a0…`, which is again a token, and hexadecimal too.
+fn report_token(found: &mut Found, place: Range<usize>, kind: Kind) {
+    let (token, mut filler) = (&found.text[place.clone()], b"a0".iter().cycle());
+    let fill = |byte: &u8| *byte.is_ascii_alphanumeric().then(|| filler.next()).flatten().unwrap_or(byte);
+    let first: Vec<u8> = token.iter().map(fill).collect();
+    found.report(Identifier::new(place, kind, ascii(token).to_lowercase(), ascii(&first)));
 }
 
 /// A key that is known by its prefix, which stays.
@@ -32,7 +32,7 @@ pub const KEY: Rule = (
     || format!(r"\b(?-i:{PREFIXES})([a-z0-9_-]{{15,}}[a-z0-9](?:\.[a-z0-9_-]{{15,}}[a-z0-9])*)"),
     |found| {
         if has!(found.group(1), "(?-i)[A-Z0-9]|[a-z]{{16}}") {
-            found.replace(found.place(1), Kind::Secret, scrambled(found.group(1)));
+            report_token(found, found.place(1), Kind::Secret);
         }
     },
 );
@@ -45,7 +45,13 @@ pub const PASSWORD: Rule = (
         let is_other_kind = has!(value, r"^[^a-z]*$|@.+\.[a-z]{{2}}|://|^\d+(?::\d+)?[a-z]{{2}}$");
         let is_assigned = has!(found.before(found.place(1).start), r#"= ?["']?$"#);
         if (is_assigned || has!(value, r"[0-9@#$%&*^_]|!.|[a-z]{{20}}")) && !is_other_kind {
-            found.replace(found.place(1), Kind::Secret, "example-123");
+            let place = found.place(1);
+            found.report(Identifier::new(
+                place.clone(),
+                Kind::Secret,
+                found.written(place).to_lowercase(),
+                stand_ins::PASSWORD,
+            ));
         } else {
             // The value may end in another cue. Going back no further than one is long keeps the time linear.
             found.next = found.place(1).start.max(found.next.saturating_sub(40));
@@ -64,10 +70,11 @@ pub const CODE: Rule = (
     |found| {
         if found.group(1).is_empty() {
             let said = spoken::Said::read(found.group(2));
-            found.replace(found.place(2), Kind::Secret, said.spell(&digits::number(said.digits.len())));
+            let first = digits::number(said.digits.len());
+            found.report(said.identifier(found.place(2), Kind::Secret, 0, first));
         } else if !has!(found.after(found.place(1).end), r"^[.:/,-]\d") {
-            let stand_in = digits::number(count_digits(found.group(1)));
-            found.replace(found.place(1), Kind::Secret, digits::written_over(found.group(1), &stand_in));
+            let first = digits::number(count_digits(found.group(1)));
+            found.report(digits::identifier(found.place(1), Kind::Secret, found.group(1), first));
         }
     },
 );
@@ -77,7 +84,7 @@ pub const UUID: Rule = (
     || r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}".into(),
     |found| {
         if count_digits(found.group(0)) >= 5 {
-            found.replace(found.place(0), Kind::Token, scrambled(found.group(0)));
+            report_token(found, found.place(0), Kind::Token);
         }
     },
 );
@@ -97,7 +104,7 @@ pub const TOKEN: Rule = (
         // Several countries' ids are as mixed, but short and in capitals.
         let is_id = has!(token, "^(?-i:[A-Z]{{4}}[A-Z0-9]{{12,14}})$") && count_digits(token) >= 6;
         if !is_id && token.len() >= 16 && changes >= (token.len() / 6).max(4) && has!(token, r"[a-z]\d") {
-            found.replace(place, Kind::Token, scrambled(token));
+            report_token(found, place, Kind::Token);
         }
     },
 );

@@ -24,7 +24,7 @@ pub const AT: Signs = 1 << 1;
 /// A `/` or an `=`.
 pub const LINK: Signs = 1 << 2;
 /// The text has an escape or is not ASCII, so its other signs show only once it is folded.
-const UNFOLDED: Signs = 1 << 3;
+pub const UNFOLDED: Signs = 1 << 3;
 /// A digit right after a letter.
 pub const MIXED: Signs = 1 << 4;
 /// Three words for digits.
@@ -145,7 +145,8 @@ pub fn signs(text: &[u8]) -> Signs {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::{Edit, Masker, fold, rules};
+    use super::super::fold::Text;
+    use super::super::{Identifier, Masker, Release, rules};
     use super::*;
 
     /// Pieces of identifiers and of their cues, with bars between.
@@ -174,12 +175,11 @@ mod tests {
 
         #[test]
         fn the_sieve_passes_over_nothing_that_a_rule_would_mask(text in texts()) {
-            let mut folded = Vec::new();
-            fold::fold(&text, &mut folded);
-            let by_every_rule = rules::find(&mut folded, |_| Signs::MAX);
-            let sieved = if signs(text.as_bytes()) == 0 { Vec::new() } else { Masker::default().edits(&text) };
-            let masked = |edits: &[Edit]| Masker::default().apply(&text, edits, &mut []);
-            prop_assert_eq!(masked(&sieved), masked(&by_every_rule));
+            let whole = Text::new(&text);
+            let by_every_rule = rules::find_by(&whole, Release::Current, |_| Signs::MAX);
+            let sieved = rules::find(&whole, Release::Current, if signs(text.as_bytes()) == 0 { 0 } else { Signs::MAX });
+            let values = |found: Vec<Identifier>| found.into_iter().map(|one| (one.place, one.value)).collect::<Vec<_>>();
+            prop_assert_eq!(values(sieved), values(by_every_rule));
         }
     }
 }

@@ -3,17 +3,19 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Edit, Kind, Masker, take};
-use crate::tokens::is_unspaced;
+use super::Masker;
+use super::fold::Text;
+use super::names::Meaning;
 
 /// A slot on its way through [`Masker::utterance`].
+#[derive(PartialEq)]
 pub struct MaskedSlot<'a> {
+    /// The name.
+    pub name: Cow<'a, str>,
     /// The value.
     pub value: Cow<'a, str>,
     /// Characters of the text, if the place is known.
     pub span: Option<Range<usize>>,
-    /// What the value becomes whatever it is, if the user named this slot.
-    pub stand_in: Option<&'a str>,
 }
 
 /// Whether a label is a name such as `play_music`, `faq/12` or a UUID. Those tell intents apart, and stay.
@@ -25,81 +27,71 @@ pub fn is_name(label: &str) -> bool {
     is_plain && (label.bytes().any(|byte| byte.is_ascii_alphabetic()) || all(|byte| byte.is_ascii_digit()))
 }
 
-fn under<'a>(mut text: &'a str, span: &Range<usize>) -> &'a str {
-    take(&mut text, span.start);
-    take(&mut text, span.len())
+fn under<'a>(text: &Text<'a>, span: &Range<usize>) -> &'a str {
+    text.slice(span.start.min(text.folded.len())..span.end.min(text.folded.len()))
 }
 
 impl Masker {
-    /// A text with stand-ins for the named slots, and no other change, unless it is the same.
-    pub fn without_slots(
-        &mut self,
-        text: &str,
-        slots: &[MaskedSlot],
-        spans: &mut [Range<usize>],
-    ) -> Option<String> {
-        self.apply(text, &hiding(text, slots), spans)
-    }
-
-    /// The masked text, unless it is the same. The slots are changed to fit it.
-    pub fn utterance(&mut self, text: &str, slots: &mut [MaskedSlot]) -> Option<String> {
-        let mut spans: Vec<_> = slots.iter().filter_map(|slot| slot.span.clone()).collect();
-        let hidden = self.without_slots(text, slots, &mut spans);
-        let masked = self.text(hidden.as_deref().unwrap_or(text), &mut spans).or(hidden);
-        let mut spans = spans.into_iter();
+    /// Learns from a text and its slots.
+    pub fn learn_utterance(&mut self, text: &str, slots: &[MaskedSlot]) {
+        self.learn("", text);
+        let whole = Text::new(text);
         for slot in slots {
-            let old = slot.span.as_ref().map(|span| under(text, span));
-            slot.span = old.and_then(|_| spans.next());
-            let new = slot.span.as_ref().map(|span| under(masked.as_deref().unwrap_or(text), span));
-            let value = if old == Some(&slot.value) {
-                new.map(str::to_owned)
-            } else {
-                // A value that is not its words: "1234" for "one two three four". The text was counted already.
-                let counts = self.counts;
-                let own = slot.stand_in.map(str::to_owned).or_else(|| self.text(&slot.value, &mut []));
-                self.counts = if old == new { self.counts } else { counts };
-                let is_derived = old != new && slot.value.contains(char::is_numeric);
-                own.or(new.filter(|_| is_derived).map(str::to_owned))
-            };
-            if let Some(value) = value.filter(|value| *value != slot.value) {
-                slot.value = value.into();
+            self.learn(&slot.name, &slot.value);
+            // A value may not be its words, as with a name that was looked up.
+            if let Some(words) =
+                slot.span.as_ref().map(|span| under(&whole, span)).filter(|words| *words != slot.value)
+            {
+                self.learn(&slot.name, words);
             }
         }
-        masked
     }
-}
 
-/// The edits that hide the named slots: under their spans, and wherever else their values stand as words.
-fn hiding(text: &str, slots: &[MaskedSlot]) -> Vec<Edit> {
-    let named = || slots.iter().filter_map(|slot| Some((slot, slot.stand_in?)));
-    if named().next().is_none() {
-        return Vec::new();
+    /// The masked text, unless it is the same. The slots' spans move with it, and so do values that are its words.
+    ///
+    /// The other values are masked by [`slots`](Self::slots), so that a request can be masked in between.
+    pub fn utterance(&mut self, text: &str, slots: &mut [MaskedSlot]) -> Option<String> {
+        let placed = |slot: &MaskedSlot| Some((slot.span.clone()?, self.meaning(&slot.name)));
+        let named: Vec<_> = slots.iter().filter_map(placed).collect();
+        let mut spans: Vec<_> = named.iter().map(|(span, _)| span.clone()).collect();
+        let masked = self.with_named(text, &named, &mut spans)?;
+        let (old, new) = (Text::new(text), Text::new(&masked));
+        for (slot, span) in slots.iter_mut().filter(|slot| slot.span.is_some()).zip(spans) {
+            let (was, is) = (slot.span.as_ref().map(|span| under(&old, span)), under(&new, &span));
+            // A value that was worked out from masked words, such as 1234 from "twelve 34", may give them away.
+            let is_derived = || was != Some(is) && slot.value.contains(char::is_numeric);
+            let counts = self.counts;
+            let own = (was != Some(&slot.value) && is_derived()).then(|| self.value(&slot.name, &slot.value));
+            self.counts = counts;
+            if was == Some(&slot.value) || own == Some(None) {
+                slot.value = is.to_owned().into();
+            }
+            slot.span = Some(span);
+        }
+        Some(masked)
     }
-    let lower = |text: &str| text.chars().map(|c| c.to_lowercase().next().unwrap_or(c)).collect::<String>();
-    let (lowered, letters) = (lower(text), text.chars().collect::<Vec<_>>());
-    let starts: Vec<usize> = lowered.char_indices().map(|(at, _)| at).collect();
-    let is_in_word = |at: usize| letters.get(at).is_some_and(|&c| c.is_alphanumeric() && !is_unspaced(c));
-    let is_edge = |at: usize| at == 0 || !is_in_word(at - 1) || !is_in_word(at);
-    let mut places = Vec::new();
-    let mut searched = std::collections::BTreeSet::new();
-    for (slot, stand_in) in named() {
-        places.extend(slot.span.clone().filter(|span| !span.is_empty()).map(|span| (span, stand_in)));
-        // A short value, such as "me" or "Al", is too often another word.
-        let value = lower(&slot.value);
-        if value.len() > 2 && searched.insert(value.clone()) {
-            let character = |byte: usize| starts.partition_point(|&start| start < byte);
-            let found =
-                lowered.match_indices(&value).map(|(at, _)| character(at)..character(at + value.len()));
-            places.extend(found.filter(|at| is_edge(at.start) && is_edge(at.end)).map(|at| (at, stand_in)));
+
+    /// Masks the slots' names, and the values that are not the words of the masked `text`.
+    pub fn slots(&mut self, text: &str, slots: &mut [MaskedSlot]) {
+        let text = Text::new(text);
+        for slot in slots {
+            let counts = self.counts;
+            let words = slot.span.as_ref().map(|span| under(&text, span));
+            if let Some(value) =
+                (words != Some(&slot.value)).then(|| self.value(&slot.name, &slot.value)).flatten()
+            {
+                slot.value = value.into();
+            }
+            // The words of a slot were counted with the text.
+            if words.is_some() {
+                self.counts = counts;
+            }
+            // The name of a nested argument has its keys, and a key may be an identifier.
+            if let Some(name) =
+                self.has_identifier(&slot.name).then(|| self.plain(Meaning::Structure, &slot.name))
+            {
+                slot.name = name.map_or(slot.name.clone(), Into::into);
+            }
         }
     }
-    places.sort_by_key(|(place, _)| (place.start, std::cmp::Reverse(place.end)));
-    let mut edits: Vec<Edit> = Vec::new();
-    for (place, stand_in) in places {
-        match edits.last_mut().filter(|last| place.start < last.place.end) {
-            Some(last) => last.place.end = last.place.end.max(place.end),
-            None => edits.push(Edit { place, kind: Kind::Slot, stand_in: stand_in.into() }),
-        }
-    }
-    edits
 }

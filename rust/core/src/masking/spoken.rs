@@ -1,7 +1,9 @@
 //! Numbers as speech recognition writes them: "four one five, double five, twenty six".
 
-use super::digits;
-use super::rules::{Rule, has};
+use std::ops::Range;
+
+use super::rules::{Rule, ascii, has};
+use super::{Identifier, Kind, digits};
 
 /// The digits of English, German, Spanish, French, Portuguese and Italian, without their accents.
 const LANGUAGES: [[&str; 10]; 6] = [
@@ -82,8 +84,15 @@ impl Said {
         Self { digits, singles, pairs, language }
     }
 
+    /// The number as an identifier. Its first `kept` digits stay, and are no part of its value.
+    pub fn identifier(self, place: Range<usize>, kind: Kind, kept: usize, first: Vec<u8>) -> Identifier {
+        Identifier::new(place, kind, ascii(&self.digits[kept..]), ascii(&first)).spelled(move |stand_in| {
+            self.spell(&[&self.digits[..kept], digits::only(stand_in.as_bytes()).as_bytes()].concat())
+        })
+    }
+
     /// Other digits, in the same language.
-    pub fn spell(&self, digits: &[u8]) -> String {
+    fn spell(&self, digits: &[u8]) -> String {
         let word = |digit: &u8| {
             let accented = ACCENTED
                 .iter()
@@ -110,8 +119,9 @@ pub const NUMBER: Rule = (
         {
             let has_plus = has!(found.before(found.place(0).start), r"(?:\bplus |\+ ?)$");
             // Seven to twelve digits that are dictated are a phone number, like those that are typed in groups.
-            let (kind, stand_in) = digits::stand_in(found.group(0), &said.digits, has_plus);
-            found.replace(found.place(0), kind, said.spell(&stand_in));
+            let (kind, first) = digits::stand_in(found.group(0), &said.digits, has_plus);
+            let kept = said.digits.len() - first.len();
+            found.report(said.identifier(found.place(0), kind, kept, first));
         }
     },
 );

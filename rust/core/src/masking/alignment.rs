@@ -1,0 +1,221 @@
+//! Working out the mapping of a masked test from a raw request, so that a raw answer can be masked alike.
+//!
+//! A masked text is its raw text with stand-ins at some places. So the words between the stand-ins show which
+//! raw value each of them took the place of. That needs no key, nor to know why the value was masked.
+
+use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashSet};
+use regex::bytes::Regex;
+
+use super::fold::Text;
+use super::leaves::{self, Leaf};
+use super::masker::DEEPEST;
+use super::sieve::Signs;
+use super::{Identifier, Kind, Masker, Release, digits, in_order, repeats, rules, stand_ins};
+use crate::dialogues::json::{self, Json};
+
+/// A part of a test, and the same part as the model got it.
+#[derive(Clone, Copy)]
+pub struct Sides<'a> {
+    /// As the test has it.
+    pub masked: &'a str,
+    /// As the model got it.
+    pub raw: &'a str,
+}
+
+/// A stand-in, and the raw value that it took the place of.
+struct Pair {
+    stand_in: Identifier,
+    value: String,
+    /// The raw words, if only a name made them an identifier.
+    words: Option<String>,
+}
+
+/// What a raw request shows of a test's mapping.
+pub struct Alignment {
+    /// Gives each value that was found its stand-in, and leaves all others as they are.
+    pub masker: Masker,
+    /// The stand-ins, in lower case, that are known to stand for one value.
+    explained: HashSet<String>,
+}
+
+impl Alignment {
+    /// From a test's text and its request or context. `slots` are those whose values the test hides.
+    pub fn new(text: Sides, request: Option<Sides>, slots: &[String]) -> Self {
+        let [now, before] = [Release::Current, Release::Second];
+        let (release, mut pairs) = match pairs_in(text, now, DEEPEST) {
+            Some(pairs) => (now, pairs),
+            None => pairs_in(text, before, DEEPEST).map_or((now, Vec::new()), |pairs| (before, pairs)),
+        };
+        // A later run may have had other replies and results, so each message counts by itself.
+        if let Some(Sides { masked, raw }) = request {
+            for (masked, raw) in parts(masked).iter().zip(&parts(raw)) {
+                pairs.extend(pairs_in(Sides { masked, raw }, release, DEEPEST).unwrap_or_default());
+            }
+        }
+        Self::of_pairs(pairs, Masker::new(slots, release))
+    }
+
+    fn of_pairs(pairs: Vec<Pair>, mut masker: Masker) -> Self {
+        // Release 0.2 gave several values one stand-in, and then nothing shows which of them an answer meant.
+        let mut values = HashMap::<String, HashSet<&str>>::default();
+        for pair in &pairs {
+            let own = values.entry(pair.stand_in.value.to_lowercase()).or_default();
+            own.extend(Some(&*pair.value).filter(|value| !value.eq_ignore_ascii_case(&pair.stand_in.value)));
+        }
+        let explained: HashSet<_> = values
+            .iter()
+            .filter(|(_, values)| values.len() <= 1)
+            .map(|(stand_in, _)| stand_in.clone())
+            .collect();
+        for Pair { stand_in, value, words } in &pairs {
+            if *value == stand_in.value || !explained.contains(&stand_in.value.to_lowercase()) {
+                continue;
+            }
+            match words {
+                Some(words) => masker.known.add_words(words, stand_in.kind, &stand_in.value),
+                None => masker.known.add_figure(value, stand_in.kind),
+            }
+            masker.spellings.entry(value.clone()).or_insert_with(|| words.clone().unwrap_or_default());
+            masker.stand_ins.entry(value.clone()).or_insert_with(|| stand_in.value.clone());
+        }
+        // A raw answer that happens to equal a stand-in is not the value that this stands for.
+        for Pair { stand_in, value, .. } in &pairs {
+            if masker.stand_ins.contains_key(value) {
+                masker.stand_ins.entry(stand_in.value.clone()).or_insert_with(|| value.clone());
+            }
+        }
+        masker.is_closed = true;
+        Self { masker, explained }
+    }
+
+    /// Whether a part of the test's answer has a stand-in whose raw value the request does not show.
+    pub fn lacks(&self, text: &str) -> bool {
+        stand_ins_in(text).any(|value| !self.explained.contains(&value.to_lowercase()))
+    }
+}
+
+fn stand_ins_in(text: &str) -> impl Iterator<Item = String> {
+    // The second release's rules find all stand-ins, but for those in a link.
+    let text = Text::new(text);
+    let found = gaps(&text, Release::Current).into_iter().chain(gaps(&text, Release::Second));
+    found.map(|gap| gap.value).filter(|value| value != "q=example" && stand_ins::may_be_made_up(value))
+}
+
+/// Whether a text has anything that may be a stand-in.
+pub fn has_stand_in(text: &str) -> bool {
+    stand_ins_in(text).next().is_some()
+}
+
+/// Whether a masked text is a raw one with stand-ins in it.
+pub fn is_masked_from(text: Sides) -> bool {
+    let is_own =
+        |pair: &Pair| pair.value == pair.stand_in.value || stand_ins::may_be_made_up(&pair.stand_in.value);
+    let fits = |release| pairs_in(text, release, DEEPEST).is_some_and(|pairs| pairs.iter().all(is_own));
+    fits(Release::Current) || fits(Release::Second)
+}
+
+/// The tools and each message of a request, or the messages of a context, as JSON.
+fn parts(request: &str) -> Vec<String> {
+    let request = json::inside(request).unwrap_or(Json::Null);
+    let tools = json::member(&request, "tools").unwrap_or(&Json::Null);
+    let messages = json::items(json::member(&request, "messages").unwrap_or(&request));
+    [tools].into_iter().chain(messages).map(json::spelled).collect()
+}
+
+/// The places in a masked text at which the raw text may differ.
+fn gaps(text: &Text, release: Release) -> Vec<Identifier> {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| rules::compile(stand_ins::WORDS));
+    let mut found = rules::find(text, release, Signs::MAX);
+    let figures = repeats::numbers(text).into_iter().chain(repeats::dates(text));
+    found.extend(figures.filter(|figure| stand_ins::may_be_made_up(&figure.value)));
+    for words in WORDS.find_iter(&text.folded) {
+        let around = [words.start().wrapping_sub(1), words.end()].map(|at| text.folded.get(at));
+        if !around.iter().flatten().any(|byte| byte.is_ascii_alphanumeric()) {
+            let written = text.slice(words.range());
+            let kind = if written.contains('-') { Kind::Secret } else { Kind::Slot };
+            found.push(Identifier::new(words.range(), kind, written, ""));
+        }
+    }
+    let mut found = in_order(found);
+    found.dedup_by(|later, earlier| later.place.start < earlier.place.end);
+    found
+}
+
+/// The pairs in two texts, unless they differ in more than their stand-ins.
+fn pairs_in(sides: Sides, release: Release, depth: usize) -> Option<Vec<Pair>> {
+    let both = leaves::of(sides.masked, "").zip(leaves::of(sides.raw, "")).filter(|_| depth > 0);
+    let Some((masked, raw)) = both else { return pairs_in_text(sides, release) };
+    let within = |(masked, raw): (&Leaf, &Leaf)| {
+        let pairs = pairs_in(Sides { masked: &masked.text, raw: &raw.text }, release, depth - 1);
+        // Each run gives its calls ids of its own.
+        let is_id = matches!(masked.keys, ["tool_calls", "id"] | ["", "tool_call_id"]);
+        if is_id { Some(Vec::new()) } else { pairs }
+    };
+    let pairs: Option<Vec<_>> = masked.iter().zip(&raw).map(within).collect();
+    Some(pairs.filter(|_| masked.len() == raw.len())?.into_iter().flatten().collect())
+}
+
+fn pairs_in_text(sides: Sides, release: Release) -> Option<Vec<Pair>> {
+    let (masked, raw) = (Text::new(sides.masked), Text::new(sides.raw));
+    let mut gaps = gaps(&masked, release).into_iter().peekable();
+    let Some(first) = gaps.peek() else { return (sides.masked == sides.raw).then(Vec::new) };
+    let mut rest = sides.raw.strip_prefix(masked.slice(0..first.place.start))?;
+    let mut at = first.place.start;
+
+    let mut shapes = rules::find(&raw, release, Signs::MAX);
+    shapes.extend(repeats::numbers(&raw).into_iter().chain(repeats::dates(&raw)));
+    let (shapes, mut pairs) = (in_order(shapes), Vec::new());
+    while let Some(gap) = gaps.next() {
+        let next = gaps.peek().map(|next| next.place.start);
+        let (own, after) = (
+            masked.slice(gap.place.clone()),
+            masked.slice(gap.place.end..next.unwrap_or(masked.folded.len())),
+        );
+        let fits = |value: &str| {
+            rest.strip_prefix(value)
+                .is_some_and(|rest| if next.is_some() { rest.starts_with(after) } else { rest == after })
+        };
+        let mut here = shapes[shapes.partition_point(|shape| shape.place.start < at)..]
+            .iter()
+            .take_while(|shape| shape.place.start == at);
+        let shape = here.find(|shape| fits(raw.slice(shape.place.clone())) && are_alike(shape, &gap));
+        let (written, value, words) = match shape {
+            _ if fits(own) => (own, gap.value.clone(), None),
+            Some(shape) if shape.first.is_empty() || digits::is_all(&shape.value) => {
+                (raw.slice(shape.place.clone()), shape.value.clone(), None)
+            }
+            Some(shape) => {
+                let written = raw.slice(shape.place.clone());
+                (written, shape.value.clone(), Some(written.into()))
+            }
+            // A long number is a stand-in for nothing but another one.
+            None if digits::is_all(&gap.value) && gap.value.len() >= 7 => return None,
+            None => {
+                let skipped = rest.chars().next()?.len_utf8();
+                let length = match next {
+                    Some(_) => skipped + rest[skipped..].find(after)?,
+                    None => rest.strip_suffix(after).filter(|words| !words.is_empty())?.len(),
+                };
+                let written = &rest[..length];
+                (written, written.to_lowercase(), Some(written.into()))
+            }
+        };
+        at += written.chars().count() + after.chars().count();
+        rest = &rest[written.len() + after.len()..];
+        pairs.push(Pair { stand_in: gap, value, words });
+    }
+    Some(pairs)
+}
+
+/// Whether what stands in a raw text has the shape that a stand-in would keep.
+fn are_alike(raw: &Identifier, stand_in: &Identifier) -> bool {
+    if digits::is_all(&raw.value) || digits::is_all(&stand_in.value) {
+        digits::is_all(&raw.value)
+            && digits::is_all(&stand_in.value)
+            && raw.value.len() == stand_in.value.len()
+    } else {
+        raw.kind == stand_in.kind
+    }
+}

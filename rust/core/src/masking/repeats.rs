@@ -1,0 +1,171 @@
+//! Values that a test is known to hold, and the places where it repeats them in any spelling.
+
+use std::sync::LazyLock;
+
+use chrono::NaiveDate;
+use foldhash::{HashMap, HashSet};
+use regex::bytes::Regex;
+
+use super::fold::Text;
+use super::rules::{compile, count_digits, has};
+use super::{Identifier, Kind, digits, spoken, stand_ins};
+use crate::tokens::is_unspaced;
+
+/// Values that are too often other words to be searched for.
+const EVERYDAY: &str = "april|may|june|august|will|mark|bill|you|home|work|here|none|null|unknown|password";
+
+const DATE_FORMS: [&str; 10] = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%m/%d/%Y",
+    "%d/%m/%Y",
+    "%m-%d-%Y",
+    "%d-%m-%Y",
+    "%d.%m.%Y",
+    "%B %-d, %Y",
+    "%B %-d %Y",
+    "%-d %B %Y",
+];
+
+/// A known value that is words.
+struct Words {
+    /// Its characters in lower case.
+    letters: Vec<char>,
+    kind: Kind,
+    first: String,
+}
+
+/// The values that are known by a name or a cue, whatever their shape.
+#[derive(Default)]
+pub struct Known {
+    /// Those that are searched for, by their first word.
+    words: HashMap<Vec<char>, Vec<Words>>,
+    /// The values of links that are too ordinary for that. They count where they are a whole value.
+    whole: HashSet<String>,
+    /// The kind of each number and each date, by its value.
+    figures: HashMap<String, Kind>,
+    has_dates: bool,
+}
+
+fn lowered(text: &str) -> Vec<char> {
+    text.chars().map(|letter| letter.to_lowercase().next().unwrap_or(letter)).collect()
+}
+
+fn is_in_word(letter: char) -> bool {
+    letter.is_alphanumeric() && !is_unspaced(letter)
+}
+
+/// Whether no word goes on across a place.
+pub fn is_edge(letters: &[char], at: usize) -> bool {
+    at == 0 || at == letters.len() || !is_in_word(letters[at - 1]) || !is_in_word(letters[at])
+}
+
+/// The first word of some letters, or else their first character.
+fn first_word(letters: &[char]) -> &[char] {
+    &letters[..letters.iter().take_while(|&&letter| is_in_word(letter)).count().max(1)]
+}
+
+/// Some words as an identifier.
+pub fn of_words(place: std::ops::Range<usize>, written: &str, kind: Kind, first: &str) -> Identifier {
+    let value = written.to_lowercase();
+    let written = written.to_owned();
+    Identifier::new(place, kind, value, first)
+        .spelled(move |stand_in| stand_ins::in_case_of(&written, stand_in))
+}
+
+impl Known {
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty() && self.whole.is_empty() && self.figures.is_empty()
+    }
+
+    /// Adds a number or a date, as `numbers` and `dates` give its value.
+    pub fn add_figure(&mut self, value: &str, kind: Kind) {
+        self.has_dates |= value.contains('-');
+        self.figures.entry(value.into()).or_insert(kind);
+    }
+
+    /// The kind of a number or a date, if it is known.
+    pub fn figure(&self, value: &str) -> Option<Kind> {
+        self.figures.get(value).copied()
+    }
+
+    /// Adds any other value.
+    pub fn add_words(&mut self, written: &str, kind: Kind, first: &str) {
+        if kind == Kind::Link && !(written.len() >= 6 && has!(written.as_bytes(), r"\d|(?-i:[a-z][A-Z])")) {
+            self.whole.insert(written.into());
+        } else if written.len() > 2 && !has!(written.as_bytes(), "^(?:{EVERYDAY})$") {
+            let letters = lowered(written);
+            let alike = self.words.entry(first_word(&letters).into()).or_default();
+            if alike.iter().all(|other| other.letters != letters) {
+                alike.push(Words { letters, kind, first: first.into() });
+            }
+        }
+    }
+
+    /// The known words in a text, and every date in it if any is known.
+    pub fn words_and_dates(&self, text: &Text) -> Vec<Identifier> {
+        let mut found = if self.has_dates { dates(text) } else { Vec::new() };
+        if self.whole.contains(text.raw) {
+            found.push(of_words(0..text.folded.len(), text.raw, Kind::Link, stand_ins::ANY));
+        }
+        let letters = if self.words.is_empty() { Vec::new() } else { lowered(text.raw) };
+        for start in (0..letters.len()).filter(|&at| is_edge(&letters, at)) {
+            for words in self.words.get(first_word(&letters[start..])).into_iter().flatten() {
+                let place = start..start + words.letters.len();
+                if letters[start..].starts_with(&words.letters) && is_edge(&letters, place.end) {
+                    found.push(of_words(place.clone(), text.slice(place), words.kind, &words.first));
+                }
+            }
+        }
+        found
+    }
+}
+
+/// Every number of three digits or more in a text, typed or dictated. Its `first` is empty, since its shape
+/// alone does not make it an identifier.
+pub fn numbers(text: &Text) -> Vec<Identifier> {
+    static TYPED: LazyLock<Regex> = LazyLock::new(|| compile(r"\d(?: \d){2,}\b|\d+(?:[-/:.,]\d+)*"));
+    static SAID: LazyLock<Regex> =
+        LazyLock::new(|| compile(&format!(r"\b(?:{0})(?:[ ,-]+(?:{0})){{2,}}\b", spoken::english())));
+    let typed = TYPED.find_iter(&text.folded).filter_map(|found| {
+        let written = found.as_bytes().strip_suffix(b".0").unwrap_or(found.as_bytes());
+        let (count, place) = (count_digits(written), found.start()..found.start() + written.len());
+        let around = [found.start().wrapping_sub(1), found.end()].map(|at| text.folded.get(at));
+        let is_in_code = count < 7 && around.iter().flatten().any(|byte| byte.is_ascii_alphabetic());
+        (count >= 3 && !is_in_code && !has!(written, "[/:.,]"))
+            .then(|| digits::identifier(place, Kind::Number, written, Vec::new()))
+    });
+    let said = SAID.find_iter(&text.folded).map(|found| {
+        spoken::Said::read(found.as_bytes()).identifier(found.range(), Kind::Number, 0, Vec::new())
+    });
+    typed.chain(said).collect()
+}
+
+/// The digits of the long numbers in a text, however they are grouped, each with its place.
+pub fn long_numbers(text: &Text) -> Vec<(std::ops::Range<usize>, String)> {
+    static LONG: LazyLock<Regex> = LazyLock::new(|| compile(r"\d(?:[., ']?\d){6,}"));
+    LONG.find_iter(&text.folded).map(|found| (found.range(), digits::only(found.as_bytes()))).collect()
+}
+
+/// Every date in a text, with its value as in ISO 8601. One that can be read in two ways is there twice.
+pub fn dates(text: &Text) -> Vec<Identifier> {
+    static DATES: LazyLock<Regex> = LazyLock::new(|| {
+        let day = r"\d\d?(?:st|nd|rd|th)?";
+        let named = format!(r"[a-z]{{3,9}} {day},? \d{{4}}|{day} (?:of )?[a-z]{{3,9}},? \d{{4}}");
+        compile(&format!(r"\b(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|{named})"))
+    });
+    static FILLERS: LazyLock<Regex> = LazyLock::new(|| compile(r"(\d)(?:st|nd|rd|th)?(?: of\b)?|([a-z]),"));
+    let mut dates = Vec::new();
+    for found in DATES.find_iter(&text.folded) {
+        let plain = FILLERS.replace_all(found.as_bytes(), b"$1$2");
+        let plain = String::from_utf8_lossy(&plain);
+        for form in DATE_FORMS {
+            let Ok(date) = NaiveDate::parse_from_str(&plain, form) else { continue };
+            let spell = move |stand_in: &str| {
+                stand_in.parse::<NaiveDate>().map_or(stand_in.into(), |date| date.format(form).to_string())
+            };
+            dates.push(Identifier::new(found.range(), Kind::Person, date.to_string(), "").spelled(spell));
+        }
+    }
+    dates
+}
