@@ -152,3 +152,10 @@ def test_an_error_in_python_quotes_masked_text():
             [{"text": f"call {PHONES[0]}", "intent": "call"}], [{"text": "stop", "intent": "stop"}]
         )
     assert "867" not in f"{caught.value} {caught.value!r}"
+
+
+def test_a_column_with_a_personal_name_masks_the_patterns_too():
+    row = {"text": "it is Ann Lee", "intent": "greet", "full_name": "Ann Lee", "meta": {"jo@acme.org": 1}}
+    row |= dict.fromkeys("abcdefghijklmnopqrstuvwxyz", "wide")
+    assert nludiv.extract_patterns([row], min_count=1)["example"].to_list() == ["it is Alex Example"]
+    assert select([row]).tests["meta"].to_list() == [{"name@example.com": 1}]

@@ -55,6 +55,9 @@ MASKED = {
     "5105 1051 0510 5100; 4111 1111 1111 1111": "4000 0000 0000 0002; 4000 0000 0000 0010",
     "my pin is 4892, I said 4892": "my pin is 9001, I said 9001",
     "k3Rt8pLm2Qx is a.io/w?v=k3Rt8pLm2Qx&otp=4892&s=x": "example is a.io/w?v=example&otp=9001&s=example2",
+    "send $50 4158675309": "send $50 2025550100",
+    '{"last_name": "Price", "q": "price, Price"}': '{"last_name": "Exampleson", "q": "price, Exampleson"}',
+    '{"dob": "1984-03-07", "a": "03/07/84"}': '{"dob": "1900-01-23", "a": "01/23/1900"}',
     "order 1751234567": "order 2025550100",
     "play rec_4158675309.wav": "play rec_2025550100.wav",
     '{ "pin" : 4892, "a": "\\u0034892 \\u00e9", "b": 1.50 }': '{ "pin" : 9001, "a": "9001 é", "b": 1.50 }',
@@ -62,7 +65,7 @@ MASKED = {
         '{"name@example.com": {"firstName": "Robin"}, "id": "robin_7"}'
     ),
     '{"dob": "1990-04-05", "note": "born April 5th, 1990"}': (
-        '{"dob": "1900-01-01", "note": "born January 1, 1900"}'
+        '{"dob": "1900-01-23", "note": "born January 23, 1900"}'
     ),
     '{"role": "user", "password": "user"}': '{"role": "user", "password": "example-123"}',
     '{"first_name": "May", "note": "May 20"}': '{"first_name": "Robin", "note": "May 20"}',

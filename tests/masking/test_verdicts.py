@@ -222,3 +222,24 @@ def test_nothing_personal_from_the_results_of_tau_bench_is_in_a_test(shared):
     ):
         written = tests.write_ndjson()
         assert [value for value in personal if value in written] == []
+
+
+def test_half_of_a_name_is_a_wrong_slot():
+    log = [{"id": "a", "text": "I am [full_name : Zelda Quixley]", "intent": "greet"}]
+    halved = [log[0] | {"text": "I am [full_name : Zelda] Quixley"}]
+    assert [nludiv.evaluate(every_test(log), side).irer for side in (log, halved)] == [0, 1]
+
+
+def test_a_live_model_that_gives_a_part_of_a_stand_in_is_undecided():
+    log = [
+        {"id": "a", "messages": [user("pay with 4012 8888 8888 1881"), assistant(call("pay", last4="1881"))]}
+    ]
+    result = nludiv.evaluate(
+        every_test(log), lambda texts: [[call("pay", last4=text[-4:])] for text in texts]
+    )
+    assert (result.undecided, result.irer) == (1, None)
+
+
+def test_steps_that_were_stored_unmasked_are_not_picked_again():
+    log = [{"id": "a", "messages": [user("call 415-867-5309"), assistant(call("dial", to="4158675309"))]}]
+    assert every_test(log, keep=every_test(log, mask=False)).height == 1

@@ -65,14 +65,14 @@ def undecided(tests: pl.DataFrame, predicted: pl.DataFrame, outcomes: pl.DataFra
     A model that gave another value may be right, and one that gave the stand-in has only guessed it.
     """
 
-    def is_unknown(rows: pl.Series, values: pl.Series) -> pl.Series:
+    def is_unknown(rows: pl.Series, values: pl.Series, **more: pl.Series) -> pl.Series:
         some = rows.unique()
         sides = tests[some].select(row=some, masked_text="text", masked_request=_before(tests[some]))
         for side, name in zip(_SIDES, _GIVEN, strict=True):
             sides = sides.with_columns(
                 (predicted[name][some] if name in predicted else sides[f"masked_{side}"]).alias(side)
             )
-        table = pl.DataFrame({"row": rows, "value": values}).join(sides, "row", maintain_order="left")
+        table = pl.DataFrame({"row": rows, "value": values, **more}).join(sides, "row", maintain_order="left")
         return _core.masking.unknown_values(table, runtime.job())["is_unknown"]
 
     outcomes = outcomes.with_row_index("row")
@@ -83,7 +83,8 @@ def undecided(tests: pl.DataFrame, predicted: pl.DataFrame, outcomes: pl.DataFra
     errors = _exploded(failed.filter(~pl.col("wrong_intent")), "slot_errors")
     errors = errors.with_columns(
         in_key=is_unknown(errors["row"], errors["name"].set(errors["expected"].is_null(), None)),
-        in_value=is_unknown(errors["row"], errors["expected"]) & errors["predicted"].is_not_null(),
+        in_value=is_unknown(errors["row"], errors["expected"], answer=errors["predicted"])
+        & errors["predicted"].is_not_null(),
     )
     # Where a key is unknown, the model's own key shows as one more error.
     is_excused = (

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from nludiv import _core
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Place
 from nludiv.formats.file import File
@@ -51,6 +52,7 @@ def _read(file: File) -> Iterator[Sheet]:
         scan, fetch = _scan(file), None
         names, columns = scan.collect_schema().names(), file.columns
         spare = [name for name in names if not (columns.role_of(name) or meanings(name, columns.subject))]
+        spare = [name for name in spare if not _core.masking.is_personal(name)]
         if (
             file.may_defer
             and len(spare) > WIDE

@@ -141,7 +141,8 @@ class Masking:
             return picked.select("text", "slots"), others
         # What the text and the slots hold was counted as the log was read.
         counted = Counter[str]()
-        rows.utterances(own := own.with_columns(lessons), self.mask_slots, counted)
+        own = own.with_columns(lessons)
+        rows.utterances(own.hstack(others.drop(spared)), self.mask_slots, counted)
         self.counts.subtract(counted)
         whole = self.table(own.hstack(others), but=spared)
         return whole.select("text", "slots"), whole.select(others.columns)

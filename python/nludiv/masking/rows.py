@@ -1,5 +1,6 @@
 """Masking whole rows, each with one mapping for all its columns. Each function adds to `counts`."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -28,7 +29,17 @@ def utterances(
     table: pl.DataFrame, hidden: Sequence[str], counts: Counter[str], as_second_release: bool = False
 ) -> pl.DataFrame | None:
     """The masked `text` and `slots`, and whether each row `is_changed`. It is None if none is."""
-    new, _, found = _core.masking.mask_rows(_own(table), [], 0, hidden, as_second_release, runtime.job())
+    named = []
+    for cells in table.select(pl.selectors.string() | pl.selectors.integer()):
+        if _core.masking.is_personal(cells.name):
+            # Only the few values that their text repeats matter yet, and all others would be slow.
+            values = cells.cast(pl.String)
+            is_said = table["text"].str.to_lowercase().str.contains(values.str.to_lowercase(), literal=True)
+            rows = is_said.fill_null(False).arg_true()
+            named.append((cells.name, pl.DataFrame({"row": rows, "text": values[rows]})))
+    new, _, found = _core.masking.mask_rows(
+        _own(table), named, None, hidden, as_second_release, runtime.job()
+    )
     counts.update(dict(found))
     return new
 
@@ -73,7 +84,11 @@ def _column(cells: pl.Series, path: str, rows: pl.Series, mask: _Mask, counts: C
         fields = pl.DataFrame(
             [_column(own, f"{cells.name}.{own.name}", rows, mask, counts) for own in cells.struct.unnest()]
         )
-        return fields.to_struct(cells.name).zip_with(cells.is_not_null(), cells) if fields.width else cells
+        if not fields.width:
+            return cells
+        # A key may be an identifier too.
+        names = json.loads(_core.masking.mask_text(json.dumps(fields.columns)))
+        return fields.to_struct(cells.name).zip_with(cells.is_not_null(), cells).struct.rename_fields(names)
     if isinstance(dtype, pl.Array):
         return _lists(cells.arr.to_list(), path, rows, mask, counts).cast(dtype)
     if isinstance(dtype, pl.List):
@@ -96,7 +111,7 @@ def _column(cells: pl.Series, path: str, rows: pl.Series, mask: _Mask, counts: C
 def _lists(cells: pl.Series, path: str, rows: pl.Series, mask: _Mask, counts: Counter[str]) -> pl.Series:
     items = cells.to_frame("item").with_row_index("at").explode("item", empty_as_null=False, keep_nulls=False)
     new = _column(items["item"].alias(cells.name), path, rows.gather(items["at"]), mask, counts)
-    if not new.equals(items["item"]):
+    if new.dtype != items["item"].dtype or not new.equals(items["item"]):
         lists = items.with_columns(item=new).group_by("at").agg("item")
         places = pl.int_range(len(cells), dtype=pl.UInt32, eager=True).to_frame("at")
         joined = places.join(lists, "at", "left", maintain_order="left")["item"]

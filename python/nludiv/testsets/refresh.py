@@ -115,7 +115,10 @@ def _keys(as_logged: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
     keys = as_logged["key"].fill_null(0)
     if not {"id", "step", "calls"} <= {*table.columns}:
         return keys
-    steps = (table["step"].is_not_null() & table["id"].str.contains(ID)).arg_true()
+    # The id of a test that was stored unmasked is that of other words.
+    steps = (
+        table["step"].is_not_null() & table["id"].str.contains(ID) & (as_logged["text"] == table["text"])
+    ).arg_true()
     return keys.scatter(steps, pl.Series(keys_of(table["id"][steps]), dtype=pl.UInt64))
 
 

@@ -8,6 +8,7 @@ from typing import Unpack
 
 import polars as pl
 
+from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Notice, Place, spell
@@ -171,13 +172,17 @@ class UtteranceReader:
         # These are read as numbers, and also stay among the user's own.
         weighed = {plan.roles.get("weight"), plan.roles.get("confidence")}
         used = {*plan.roles.values(), *plan.text_from.values(), "slot_roles", LESSONS, *requests.HANDLES}
-        spare = [name for name in sheet.cells.columns if name not in used or name in weighed]
+        # Masking needs these for every row.
+        personal = [name for name in sheet.cells.columns if _core.masking.is_personal(name)]
+        spare = [name for name in sheet.cells.columns if name not in (*used, *personal) or name in weighed]
         if not (defer and (sheet.fetch or len(spare) > batching.WIDE)):
             return self.convert(sheet)
         handles = self._spare.put(sheet, spare)
         hollow = sheet.cells.with_columns(pl.lit(None).alias(name) for name in spare if name not in weighed)
         done = self.convert(replace(sheet, cells=hollow))
-        ours = pl.selectors.by_name(*OWN, "slot_roles", WEIGHT, LESSONS, *requests.HANDLES, require_all=False)
+        ours = pl.selectors.by_name(
+            *OWN, "slot_roles", WEIGHT, LESSONS, *requests.HANDLES, *personal, require_all=False
+        )
         return replace(done, sheet=sheet, table=done.table.select(ours, handles))
 
     def _together(self, run: list[Sheet], defer: bool) -> pl.DataFrame | None:

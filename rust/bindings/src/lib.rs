@@ -46,7 +46,7 @@ mod _core {
     #[pymodule_export]
     use crate::text::{pairwise, token_spans, tokenise};
     #[pymodule_export]
-    use crate::utterances::{annotate, identify};
+    use crate::utterances::{annotate, answer_hashes, identify};
     #[pymodule_export]
     use crate::vectors::{mean_cosine_distance, select, select_in_groups};
 }

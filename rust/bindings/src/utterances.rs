@@ -11,7 +11,7 @@ use arrow_array::{
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::Field;
 use nludiv_core::annotation::{Annotated, Cause, Cells, MOST_SLOTS, Slot, Syntax, form};
-use nludiv_core::candidates::{Identity, Utterance};
+use nludiv_core::candidates::{Identity, Utterance, answer_hash};
 use nludiv_core::{Error, Result};
 use pyo3::prelude::*;
 
@@ -205,6 +205,23 @@ pub fn identify(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
                 identities.push(&utterance);
             }
             Ok(chunk(identities.finish()))
+        });
+        chunks.map(Frame)
+    })
+}
+
+/// A stable hash of each row's labels and of any text under `more`, as `answer`.
+#[pyfunction]
+pub fn answer_hashes(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
+    job.run(py, |control| {
+        let (utterances, more) = (Utterances::new(&table)?, crate::dialogues::texts_of(&table, "more"));
+        let chunks = in_pieces(table.height(), control, |rows| {
+            let (mut hashes, mut utterance) = (UInt64Builder::new(), Utterance::default());
+            for row in rows {
+                utterances.read(row, &mut utterance)?;
+                hashes.append_value(answer_hash(&utterance, more(row).unwrap_or("")));
+            }
+            Ok(chunk([("answer", column(hashes.finish()))]))
         });
         chunks.map(Frame)
     })

@@ -59,12 +59,21 @@ pub fn masked_alike(py: Python<'_>, table: Table, hidden: Vec<String>, job: Job)
 }
 
 /// Whether each `value` of a test's answer `is_unknown`: it has a stand-in that the raw request does not explain.
+///
+/// So is one for which the model's `answer` is a part of a stand-in.
 #[pyfunction]
 pub fn unknown_values(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {
         let (value, alignment) = (texts_of(&table, "value"), alignments(&table, &[]));
-        let is_unknown =
-            |row| value(row).is_some_and(|value| masking::has_stand_in(value) && alignment(row).lacks(value));
+        let answer = texts_of(&table, "answer");
+        let is_unknown = |row| {
+            let Some(value) = value(row) else { return false };
+            let number = answer(row).filter(|answer| answer.contains(|letter: char| letter.is_ascii_digit()));
+            let found = (masking::has_stand_in(value) || number.is_some()).then(|| alignment(row));
+            found.is_some_and(|found| {
+                found.lacks(value) || number.is_some_and(|number| found.has_part(number))
+            })
+        };
         flags("is_unknown", &table, control, is_unknown)
     })
 }

@@ -22,7 +22,7 @@ pub mod masking {
     #[pymodule_export]
     use super::rows::mask_rows;
     #[pymodule_export]
-    use super::{is_measure, mask_text, mask_texts, slot_stand_in};
+    use super::{is_measure, is_personal, mask_text, mask_texts, slot_stand_in};
 }
 
 /// New cells, each with its row.
@@ -103,6 +103,12 @@ pub fn mask_text(text: &str) -> String {
 #[pyfunction]
 pub fn is_measure(name: &str) -> bool {
     nludiv_core::masking::is_measure(name)
+}
+
+/// Whether a column's name is that of a secret or of a person's details.
+#[pyfunction]
+pub fn is_personal(name: &str) -> bool {
+    nludiv_core::masking::is_personal(name)
 }
 
 /// The first stand-in for the values of a slot that the user named.

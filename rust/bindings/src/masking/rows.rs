@@ -42,6 +42,7 @@ struct Changes {
 }
 
 /// Masks each row's `text`, its first `asked` other columns, its `slots` and then the rest of the others.
+/// With no `asked`, the others are only learned from.
 ///
 /// Each of the `others` is a name with a table of `row` and `text`. A column `lessons` may have what was
 /// learned from each row's dialogue. `hidden` has the slots that the user named.
@@ -53,7 +54,7 @@ pub fn mask_rows(
     py: Python<'_>,
     table: Table,
     others: Vec<(String, Table)>,
-    asked: usize,
+    asked: Option<usize>,
     hidden: Vec<String>,
     as_second_release: bool,
     job: Job,
@@ -81,17 +82,18 @@ pub fn mask_rows(
             let (masker, mut recalled) = (&mut changes.masker, None);
             for row in rows {
                 let (text, lessons) = (cell(texts, row).unwrap_or(""), lessons(row));
-                let is_alone = others.is_empty() && lessons.is_none();
+                let has_others = others.iter().any(|other| other.of(row).next().is_some());
+                let is_alone = !has_others && lessons.is_none();
                 if is_alone && !masker.has_identifier(text) && !slots.may_be_personal(row, text, masker) {
                     continue;
                 }
                 // The rows of a dialogue share their lessons, to which their own text and slots add nothing.
-                if others.is_empty() && lessons.is_some() && lessons == recalled {
+                if !has_others && lessons.is_some() && lessons == recalled {
                     masker.start_numbering();
                 } else {
                     masker.forget();
                     lessons.inspect(|lessons| masker.recall(lessons));
-                    recalled = lessons;
+                    recalled = lessons.filter(|_| !has_others);
                 }
                 let mut own = slots.of(row);
                 masker.learn_utterance(text, &own);
@@ -100,9 +102,14 @@ pub fn mask_rows(
                     .for_each(|other| other.of(row).for_each(|(_, text)| masker.learn(other.name, text)));
 
                 let masked = masker.utterance(text, &mut own);
-                mask_others(row, 0..asked, masker, &mut changes.others);
+                mask_others(row, 0..asked.unwrap_or(0), masker, &mut changes.others);
                 masker.slots(masked.as_deref().unwrap_or(text), &mut own);
-                mask_others(row, asked..others.len(), masker, &mut changes.others);
+                mask_others(
+                    row,
+                    asked.map_or(0..0, |asked| asked..others.len()),
+                    masker,
+                    &mut changes.others,
+                );
                 if masked.is_some() || own != slots.of(row) {
                     changes.rows.push(row);
                     changes.texts.extend(masked.map(|masked| (row, masked)));
@@ -113,7 +120,7 @@ pub fn mask_rows(
         };
         // A whole test may be long, so even a few are shared among the threads.
         let pieces =
-            in_pieces_of(if others.is_empty() { 8192 } else { 32 }, table.height(), control, mask_piece)?;
+            in_pieces_of(if asked.is_none() { 8192 } else { 32 }, table.height(), control, mask_piece)?;
 
         let utterances = pieces.iter().any(|piece| !piece.rows.is_empty()).then(|| {
             let mut is_changed = vec![false; table.height()];

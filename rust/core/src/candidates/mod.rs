@@ -63,6 +63,14 @@ fn intent_key(domain: &str, intent: &str) -> u64 {
     xxh3_64_with_seed(intent.as_bytes(), xxh3_64_with_seed(domain.as_bytes(), 0))
 }
 
+/// A stable hash of an utterance's labels, in any case and order of its slots. It goes on from its `tools`.
+pub fn answer_hash(utterance: &Utterance, more: &str) -> u64 {
+    let hash = |text: &str, seed| xxh3_64_with_seed(text.to_lowercase().as_bytes(), seed);
+    let slots = utterance.slots.iter().map(|slot| hash(slot.value_in(utterance.text), hash(&slot.name, 0)));
+    let labels = slots.fold(intent_key(utterance.domain, utterance.intent), u64::wrapping_add);
+    xxh3_64_with_seed(more.as_bytes(), draw(utterance.tools, labels))
+}
+
 /// A number that is as good as random for each seed and id.
 pub fn draw(seed: u64, id: u64) -> u64 {
     xxh3_64_with_seed(&id.to_le_bytes(), seed)

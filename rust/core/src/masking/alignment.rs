@@ -38,6 +38,8 @@ pub struct Alignment {
     pub masker: Masker,
     /// The stand-ins, in lower case, that are known to stand for one value.
     explained: HashSet<String>,
+    /// The digits of the stand-ins that the model itself was given.
+    numbers: Vec<String>,
 }
 
 impl Alignment {
@@ -87,7 +89,25 @@ impl Alignment {
             }
         }
         masker.is_closed = true;
-        Self { masker, explained }
+        let is_given = |pair: &&Pair| pair.value == pair.stand_in.value && stand_ins::is_made_up(&pair.value);
+        let numbers = pairs
+            .iter()
+            .filter(is_given)
+            .map(|pair| pair.value.clone())
+            .filter(|value| digits::is_all(value));
+        Self { masker, explained, numbers: numbers.collect() }
+    }
+
+    /// Whether a model's value is the start or the end of a number that stands in for another, as an area code
+    /// and a card's last four digits are. The test has that part of the raw number.
+    pub fn has_part(&self, value: &str) -> bool {
+        let part = digits::only(value.as_bytes());
+        let is_part = |number: &String| {
+            number.len() > part.len()
+                && ((part.len() >= 3 && number.starts_with(&part))
+                    || (part.len() >= 4 && number.ends_with(&part)))
+        };
+        !value.contains(char::is_alphabetic) && self.numbers.iter().any(is_part)
     }
 
     /// Whether a part of the test's answer has a stand-in whose raw value the request does not show.

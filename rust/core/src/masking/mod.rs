@@ -31,7 +31,7 @@ use std::ops::Range;
 pub use alignment::{Alignment, Sides, has_stand_in, is_masked_from};
 pub use dialogue::{Request, situations};
 pub use masker::{Masker, Release};
-pub use names::{is_measure, slot_stand_in};
+pub use names::{is_measure, is_personal, slot_stand_in};
 pub use slots::{MaskedSlot, is_name};
 
 /// What was replaced.

@@ -116,6 +116,11 @@ pub fn is_measure(name: &str) -> bool {
     meaning(name, &[]) == Meaning::Measure
 }
 
+/// Whether a name, such as `password` or `lastName`, is that of a secret or of a person's details.
+pub fn is_personal(name: &str) -> bool {
+    matches!(meaning(name, &[]), Meaning::Personal(..))
+}
+
 /// Every meaning that a value can be remembered with, so that a number can stand for each.
 pub fn all() -> impl Iterator<Item = Meaning> {
     let of_slots = SLOT_STAND_INS.map(|(_, first)| first).into_iter().chain([stand_ins::ANY]);

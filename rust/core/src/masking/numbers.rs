@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::addresses::follows_version;
 use super::rules::{Found, Rule, ascii, count_digits, count_switches, has};
-use super::{Identifier, Kind, digits};
+use super::{Identifier, Kind, Release, digits};
 
 /// The fewest digits of an identifier that has no cue and no letters.
 const FEWEST: usize = 7;
@@ -41,15 +41,16 @@ pub const IBAN: Rule = (
         }
         let own = written.to_vec();
         let spell = move |stand_in: &str| {
-            let (country, account) = stand_in.as_bytes().split_at(2);
-            let mut iban = laid_over(&own, &[country, b"00", account].concat());
+            let mut iban = laid_over(&own, stand_in.as_bytes());
+            iban[2..4].fill(b'0');
             let check = format!("{:02}", 98 - digits::iban_remainder(&iban));
             iban[2..4].copy_from_slice(check.as_bytes());
             ascii(&iban)
         };
-        let first = crossed_out(&written[4..], &b"0".repeat(count));
-        let [value, first] =
-            [&written[4..], &first].map(|account| compact(&[&written[..2], account].concat()));
+        let (value, first) = (
+            compact(written),
+            compact(&[&written[..2], &crossed_out(&written[2..], &b"0".repeat(count))].concat()),
+        );
         found.next = start + written.len();
         found.report(Identifier::new(start..found.next, Kind::Iban, value, first).spelled(spell));
     },
@@ -146,6 +147,15 @@ pub const NUMBER: Rule = (
                 && part.len() <= 2
                 && parts[at - 1].len() >= 4
                 && has!(found.after(end), r"^ ?(?:{UNITS}|[ap]\.?m|o'clock)\b");
+            // As in "send $50 4158675309". A country code has its plus.
+            if count > 0
+                && count <= 3
+                && !is_open
+                && count_digits(written) >= 10
+                && found.release == Release::Current
+            {
+                (number, count) = (part.start..part.start, 0);
+            }
             if is_count || ((!is_open || count >= 9) && is_ordinary_part(written)) {
                 judge(found, number);
                 (number, count, is_open) = (part.end..part.end, 0, false);

@@ -14,7 +14,15 @@ use crate::tokens::is_unspaced;
 /// Values that are too often other words to be searched for.
 const EVERYDAY: &str = "april|may|june|august|will|mark|bill|you|home|work|here|none|null|unknown|password";
 
-const DATE_FORMS: [&str; 10] = [
+/// Names that are also common words. They are searched for only with their capital.
+const ALSO_WORDS: &str = "black|brown|gr[ae]y|green|white|young|long|little|short|rich|price|street|park|lane|hill|\
+    wood|field|day|cook|king|rose|hope|joy|grace|sun|summer|page|case|love|west|north|bell|stone|best|good";
+
+/// The years of two digits come first, since `%Y` would take them for the first century.
+const DATE_FORMS: [&str; 13] = [
+    "%m/%d/%y",
+    "%d/%m/%y",
+    "%d.%m.%y",
     "%Y-%m-%d",
     "%Y/%m/%d",
     "%m/%d/%Y",
@@ -31,6 +39,7 @@ const DATE_FORMS: [&str; 10] = [
 struct Words {
     /// Its characters in lower case.
     letters: Vec<char>,
+    needs_capital: bool,
     kind: Kind,
     first: String,
 }
@@ -95,9 +104,11 @@ impl Known {
             self.whole.insert(written.into());
         } else if written.len() > 2 && !has!(written.as_bytes(), "^(?:{EVERYDAY})$") {
             let letters = lowered(written);
+            let needs_capital =
+                written.starts_with(char::is_uppercase) && has!(written.as_bytes(), "^(?:{ALSO_WORDS})$");
             let alike = self.words.entry(first_word(&letters).into()).or_default();
             if alike.iter().all(|other| other.letters != letters) {
-                alike.push(Words { letters, kind, first: first.into() });
+                alike.push(Words { letters, needs_capital, kind, first: first.into() });
             }
         }
     }
@@ -112,7 +123,10 @@ impl Known {
         for start in (0..letters.len()).filter(|&at| is_edge(&letters, at)) {
             for words in self.words.get(first_word(&letters[start..])).into_iter().flatten() {
                 let place = start..start + words.letters.len();
-                if letters[start..].starts_with(&words.letters) && is_edge(&letters, place.end) {
+                if letters[start..].starts_with(&words.letters)
+                    && is_edge(&letters, place.end)
+                    && (!words.needs_capital || text.folded[start].is_ascii_uppercase())
+                {
                     found.push(of_words(place.clone(), text.slice(place), words.kind, &words.first));
                 }
             }
@@ -152,7 +166,7 @@ pub fn dates(text: &Text) -> Vec<Identifier> {
     static DATES: LazyLock<Regex> = LazyLock::new(|| {
         let day = r"\d\d?(?:st|nd|rd|th)?";
         let named = format!(r"[a-z]{{3,9}} {day},? \d{{4}}|{day} (?:of )?[a-z]{{3,9}},? \d{{4}}");
-        compile(&format!(r"\b(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|{named})"))
+        compile(&format!(r"\b(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|{named})"))
     });
     static FILLERS: LazyLock<Regex> = LazyLock::new(|| compile(r"(\d)(?:st|nd|rd|th)?(?: of\b)?|([a-z]),"));
     let mut dates = Vec::new();
@@ -162,7 +176,9 @@ pub fn dates(text: &Text) -> Vec<Identifier> {
         for form in DATE_FORMS {
             let Ok(date) = NaiveDate::parse_from_str(&plain, form) else { continue };
             let spell = move |stand_in: &str| {
-                stand_in.parse::<NaiveDate>().map_or(stand_in.into(), |date| date.format(form).to_string())
+                stand_in
+                    .parse::<NaiveDate>()
+                    .map_or(stand_in.into(), |date| date.format(&form.replace("%y", "%Y")).to_string())
             };
             dates.push(Identifier::new(found.range(), Kind::Person, date.to_string(), "").spelled(spell));
         }

@@ -17,7 +17,7 @@ pub const CODE_CUES: &str = "pin|cvv|cvc|otp|passcode|password|passwort|security
 
 /// What may stand between a cue and its secret.
 const BETWEEN: &str =
-    r#"(?: (?:number|code|is|was|to|be|ist|lautet|es|est|e))*(?:["']? ?[:=]\s{0,2}| )["']?"#;
+    r#"(?:'s)?(?: (?:number|code|is|was|to|from|now|be|ist|lautet|es|est|e))*(?:["']? ?[:=]\s{0,2}| )["']?"#;
 
 /// Reports a token. Its letters and digits become `a0a0…`, which is again a token, and hexadecimal too.
 fn report_token(found: &mut Found, place: Range<usize>, kind: Kind) {

@@ -57,6 +57,12 @@ impl Masker {
         let masked = self.with_named(text, &named, &mut spans)?;
         let (old, new) = (Text::new(text), Text::new(&masked));
         for (slot, span) in slots.iter_mut().filter(|slot| slot.span.is_some()).zip(spans) {
+            // A model that marks half of a name has not found it, though the span moves to all of its stand-in.
+            let is_named = matches!(self.meaning(&slot.name), Meaning::Personal(..));
+            if self.is_closed && is_named && self.value(&slot.name, &slot.value).is_none() {
+                slot.span = None;
+                continue;
+            }
             let (was, is) = (slot.span.as_ref().map(|span| under(&old, span)), under(&new, &span));
             // A value that was worked out from masked words, such as 1234 from "twelve 34", may give them away.
             let is_derived = || was != Some(is) && slot.value.contains(char::is_numeric);

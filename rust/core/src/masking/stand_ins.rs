@@ -3,8 +3,8 @@
 use super::rules::has;
 use super::{Kind, digits};
 
-/// The first stand-in for a date of birth. The later ones are each a year earlier.
-pub const DATE: &str = "1900-01-01";
+/// The first stand-in for a date of birth. Its day cannot be taken for a month. Each later one is a year earlier.
+pub const DATE: &str = "1900-01-23";
 /// The first stand-in for a password.
 pub const PASSWORD: &str = "example-123";
 /// The first stand-in for a value that has no shape to keep.
@@ -19,7 +19,7 @@ pub fn after(first: &str, kind: Kind, steps: usize) -> String {
         return first.into();
     }
     match kind {
-        _ if first == DATE => format!("{:04}-01-01", 1900 - steps as i64),
+        _ if first == DATE => format!("{:04}-01-23", 1900 - steps as i64),
         Kind::Card => digits::with_check_digit(&counted(&first[..first.len() - 1], steps)),
         Kind::Ip => {
             let (network, host) = first.split_at(first.rfind(['.', ':']).map_or(0, |at| at + 1));
@@ -54,13 +54,13 @@ fn counted(text: &str, steps: usize) -> String {
 pub fn is_made_up(value: &str) -> bool {
     const NUMBERS: &str =
         r"90{3,}\d{3}|5{3,}0\d{3}|5501\d\d|202555\d{4}|7700900\d{3}|491570\d{3}|(?:3[04]|4)0{7,}\d{4}";
-    const CODES: &str = r"[a-z]{2}[x0]{8,}[x\d]{3}|(?:[^a-z\d]*a[^a-z\d]*0){4,}(?:[^a-z\d]|[a\d]){0,12}";
+    const CODES: &str = r"[a-z]{2}\d\d[x0]{8,}[x\d]{3}|(?:[^a-z\d]*a[^a-z\d]*0){4,}(?:[^a-z\d]|[a\d]){0,12}";
     const ADDRESSES: &str =
         r"name\d*(?:@example(?:\.com)?|(?::secret)?@)|q=example|192\.0\.2\.\d+|2001:db8::\d+";
     let lettered = || value.contains('X') && has!(value.replace('X', "").as_bytes(), r"^90+\d{{1,2}}$");
     has!(
         value.as_bytes(),
-        r"^(?:{NUMBERS}|{CODES}|{ADDRESSES}|00:00:5e:00:53:\d+|{WORDS}|(?:1900|1[0-8]\d\d)-01-01)$"
+        r"^(?:{NUMBERS}|{CODES}|{ADDRESSES}|00:00:5e:00:53:\d+|{WORDS}|(?:1900|1[0-8]\d\d)-01-23)$"
     ) || lettered()
 }
 
