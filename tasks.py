@@ -24,7 +24,10 @@ DEMO = [
     "python examples/play_reviewer.py demo/wrong.xlsx demo/log-truth.csv",
     "nludiv sample demo/log.csv -o demo/sample.xlsx --force",
     "python examples/play_reviewer.py demo/sample.xlsx demo/log-truth.csv",
-    f"nludiv evaluate demo/sample.xlsx {MODELS} --report demo/production.html",
+    "nludiv evaluate demo/sample.xlsx --report demo/production.html",
+    "nludiv sample demo/log.csv --against examples.toy_model:new --size 100 -o demo/versus.xlsx --force",
+    "python examples/play_reviewer.py demo/versus.xlsx demo/log-truth.csv",
+    "nludiv evaluate demo/versus.xlsx --fail-if-worse --report demo/versus.html",
     "python examples/make_dialogues.py demo/dialogues.csv",
     "python examples/make_dialogues.py demo/dialogues-truth.csv --labels",
     "nludiv engagement sample demo/dialogues.csv --by version -o demo/turns.csv --force",
@@ -61,7 +64,7 @@ def demo() -> None:
         run(*line.split())
     # This sheet is left for the user to review, so a second run keeps its tests.
     run(*FAILURES.split(), *["--keep", "demo/failures.xlsx"] * (ROOT / "demo/failures.xlsx").exists())
-    print(f"\nThe reports are in {ROOT / 'demo'}: start with wrong.html and production.html.")
+    print(f"\nThe reports are in {ROOT / 'demo'}: start with wrong.html and versus.html.")
     print(f"To review tests yourself: {TOOLS / 'nludiv'} review {ROOT / 'demo' / 'failures.xlsx'}")
 
 

@@ -70,8 +70,8 @@ def _slots(text: str, tags: list[str]) -> list[dict]:
     return slots
 
 
-def _guess(name: str, model: str) -> pl.DataFrame:
-    rows, known = corpus(name), TRAINING_ROWS[name]
+def _guess(name: str, model: str, known: int) -> pl.DataFrame:
+    rows = corpus(name)
     train, truth = rows[:known], rows[known:]
     if model == "minilm":
         vectors = minilm_vectors(name)
@@ -101,14 +101,15 @@ def _guess(name: str, model: str) -> pl.DataFrame:
 
 
 @cache
-def guessed(name: str, model: str) -> pl.DataFrame:
-    """The rows of a corpus that a model did not learn from.
+def guessed(name: str, model: str, is_retrained: bool = False) -> pl.DataFrame:
+    """The rows of a corpus that a model did not learn from. One that `is_retrained` had a quarter more.
 
     `intent`, `slots` and `confidence`, which covers both, are the model's, and `intent_confidence` is its
     classifier's alone. `true_intent` and `true_slots` are people's. `error` is null where the model is right.
     """
+    known = TRAINING_ROWS[name] * (5 if is_retrained else 4) // 4
     path = inputs.cached(
-        f"guessed-{name}-{model}.parquet", lambda path: _guess(name, model).write_parquet(path)
+        f"guessed-{name}-{model}-{known}.parquet", lambda path: _guess(name, model, known).write_parquet(path)
     )
     return pl.read_parquet(path)
 

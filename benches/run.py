@@ -19,6 +19,7 @@ SUITES = {
         "quality",
         "engagement_quality",
         "sampling",
+        "comparing",
         "calibration",
         "masking",
     ],

@@ -5,6 +5,7 @@ the first is checked against those two functions themselves.
 """
 
 import sys
+from dataclasses import replace
 from functools import cache
 
 from common import heading, row, unleash_numpy
@@ -15,15 +16,17 @@ import nludiv
 import numpy as np
 import polars as pl
 from guessed_logs import MODELS, TRAINING_ROWS, guessed
-from nludiv.sampling import drawing
+from nludiv.sampling import drawing, ranking
 from nludiv.sampling.design import Design
+from nludiv.sampling.design import read as read_design
 from nludiv.sampling.estimates import Change, Rate
+from nludiv.sampling.ranking import Population, Ranking
 from nludiv.selection.options import Options
 from nludiv.selection.pipeline import Pipeline
 from ppi_py import ppi_mean_pointestimate
 from scipy.stats import binomtest
 
-SIZE = 300
+SIZE, STOPS = 300, (10, 30, 100)
 SHARES = ("intent_accuracy", "irer")
 Errors = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -58,14 +61,26 @@ def risks_of(log: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return pool.candidates.keys(), pipeline.plan(pool).method.stand_in.risks(pool.candidates)
 
 
-def designs(keys: np.ndarray, counts: np.ndarray, risks: np.ndarray, draws: int) -> list[Design]:
-    found = []
-    for seed in range(draws):
-        drawn = drawing.draw_from(drawing.lined_up(keys, counts, risks, seed), SIZE, seed)
-        chances = drawn["chance"].to_numpy()
-        weights = drawn["count"].to_numpy() / chances
-        found.append(Design(keys.searchsorted(drawn["key"].to_numpy()), weights / weights.sum(), chances))
-    return found
+def first_of(ranking: Ranking, rows: np.ndarray, count: int) -> Design:
+    """The design of a sample's beginning, with its `rows` in the log."""
+    return replace(ranking.first(count), rows=rows[:count])
+
+
+def ranked(
+    keys: np.ndarray, counts: np.ndarray, risks: np.ndarray | None, seed: int, size: int = SIZE
+) -> tuple[Ranking, np.ndarray]:
+    """A sample, and its rows in the log. The `keys` are in order."""
+    line = drawing.lined_up(keys, counts, risks, seed)
+    drawn, cutoff, mean_risk = drawing.draw(line, drawing.level_sums(line), size)
+    whole = Population("", int(counts.sum()), cutoff, *((None, 1.0) if risks is None else (mean_risk,)))
+    return Ranking(drawn, whole), keys.searchsorted(drawn["key"].to_numpy())
+
+
+def designs(
+    keys: np.ndarray, counts: np.ndarray, risks: np.ndarray, draws: int, count: int = SIZE
+) -> list[Design]:
+    """The samples of many seeds, each reviewed as far as `count`."""
+    return [first_of(*ranked(keys, counts, risks, seed), count) for seed in range(draws)]
 
 
 def rate(design: Design, name: str, of: Errors) -> Rate:
@@ -105,11 +120,15 @@ def ppi_worth(counts: np.ndarray, risks: np.ndarray, failed: np.ndarray, draws: 
     return true * (1 - true) / ((np.ravel(estimates) - true) ** 2).mean()
 
 
-def check(name: str, model: str, log: pl.DataFrame, design: Design) -> None:
+def check(name: str, model: str, log: pl.DataFrame) -> None:
     """The shortcut must give what a user gets."""
-    tests = nludiv.sample(log, mask=False).tests.drop("intent", "slots", "guessed_slots")
-    reviewed = tests.join(truth(name).drop("text"), "id").with_columns(review=pl.lit("ok"))
-    found = nludiv.evaluate(reviewed, log.drop("count")).production.filter(rate="irer").row(0)[1:]
+    tests = nludiv.sample(log, mask=False).tests
+    reviewed = (
+        tests.drop("intent", "slots").join(truth(name).drop("text"), "id").with_columns(review=pl.lit("ok"))
+    )
+    found = nludiv.evaluate(reviewed, log).production.filter(rate="irer").row(0)[1:]
+    rows = tests.select("id").join(log.with_row_index(), "id", maintain_order="left")["index"].to_numpy()
+    design = first_of(ranking.read(tests, read_design(tests)), rows, SIZE)
     assert np.allclose(found, rate(design, "irer", errors(name, model)).estimate())
 
 
@@ -126,7 +145,7 @@ def measured(name: str, model: str, traffic: str, draws: int) -> tuple[list[floa
     (keys, risks), (_, bare) = risks_of(log), risks_of(log.drop("confidence"))
     kinds = {"confidence": risks, "none": bare, "noise": rng.permutation(risks)}
     drawn = {kind: designs(keys, counts, values, draws) for kind, values in kinds.items()}
-    check(name, model, log, drawn["confidence"][0])
+    check(name, model, log)
 
     failed, ones = other["irer"]
     good = {"irer": (failed * (rng.random(len(ones)) < 0.02 / failed.mean()), ones)}
@@ -141,11 +160,21 @@ def measured(name: str, model: str, traffic: str, draws: int) -> tuple[list[floa
         for kind, label in (("none", "the log's, no confidences"), ("noise", "the log's, risk is noise"))
     ]
     true = true_rate(counts, "irer", other) - true_rate(counts, "irer", own)
-    changes = [
-        Change.between(rate(d, "irer", other), rate(d, "irer", own)).estimate() for d in drawn["confidence"]
-    ]
+    more = other["irer"][0] - own["irer"][0]
+    changes = [Change.of(d, more[d.rows], ones[d.rows], True).estimate() for d in drawn["confidence"]]
+    for count in STOPS:
+        stopped = designs(keys, counts, risks, draws, count)
+        results.append(
+            {
+                "model": f"the log's, stopped at {count}",
+                "rate": "irer",
+                **judged(stopped, counts, "irer", own),
+            }
+        )
     covered = np.mean([change.low <= true <= change.high for change in changes])
-    worths = [results[at]["worth"] for at in (0, -2, -1)] + [ppi_worth(counts, risks, own["irer"][0], draws)]
+    worths = [results[at]["worth"] for at in (0, -2 - len(STOPS), -1 - len(STOPS))] + [
+        ppi_worth(counts, risks, own["irer"][0], draws)
+    ]
     return worths, [*results, {"model": "another less the log's", "rate": "irer", "coverage": covered}]
 
 

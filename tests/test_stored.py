@@ -48,7 +48,12 @@ def test_a_reviewed_sample_gives_its_estimate(ending):
     guesses = nludiv.read_utterances(path).select("id", "text", intent="guessed_intent")
     result = nludiv.evaluate(path, guesses)
     _, estimate, low, high = result.production.filter(rate="intent_accuracy").row(0)
-    assert (guesses.height, result.intent_accuracy, estimate) == (20, 0.75, pytest.approx(0.8695888))
+    assert (guesses.height, result.intent_accuracy, estimate) == (
+        20,
+        pytest.approx(estimate),
+        pytest.approx(0.8695888),
+    )
+    assert nludiv.evaluate(path).intent_accuracy == pytest.approx(estimate)
     # The log that it was drawn from had a true accuracy of 7/8.
     assert 0.75 < low < 7 / 8 < high < 0.95
 

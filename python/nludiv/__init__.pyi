@@ -15,16 +15,18 @@ from .measures.diversity import diversity as diversity
 from .measures.metrics import jaccard as jaccard
 from .measures.metrics import self_bleu as self_bleu
 from .measures.metrics import wed as wed
+from .samples.sample import sample as sample
 from .selection.kernels import hybrid as hybrid
 from .selection.kernels import kmeans as kmeans
 from .selection.kernels import maxsum as maxsum
 from .selection.kernels import psa as psa
 from .selection.patterns import extract_patterns as extract_patterns
 from .selection.results import Selection as Selection
-from .selection.sample import sample as sample
 from .selection.select import select as select
 from .selection.topic_results import Topics as Topics
 from .selection.topic_results import topics as topics
+from .testsets.merging import Merged as Merged
+from .testsets.merging import merge as merge
 from .testsets.writing import write_tests as write_tests
 from .utterances.reading import read_utterances as read_utterances
 

@@ -65,7 +65,7 @@ def test_true_slots_go_with_the_true_intent():
 
 
 def test_tests_alone_are_not_their_own_predictions():
-    for tests in (TESTS, nludiv.select(TESTS, fraction=1)):
+    for tests in (TESTS, nludiv.select(TESTS, fraction=1, checked=True)):
         with pytest.raises(InputError, match="no column of predictions"):
             nludiv.evaluate(tests)
 

@@ -36,7 +36,7 @@ def test_each_test_counts_for_its_share(sample):
         .to_series()
         .all()
     )
-    assert result.irer == pytest.approx(3 / 51)
+    assert result.irer == pytest.approx(0.52)
     assert result.caveats == []
 
 
@@ -47,7 +47,7 @@ def test_a_rejected_test_leaves_the_population(sample):
 
 def test_gates_hold_on_the_estimate(sample):
     result = nludiv.evaluate(sample, model(wrong_intents=[0]))
-    assert result.intent_accuracy > 0.98
+    assert result.intent_accuracy == pytest.approx(0.5)
     assert result.missed(intent_accuracy=0.9) == ["intent accuracy in production is 0.5, below 0.9"]
 
 
@@ -72,14 +72,14 @@ def test_the_difference_from_a_baseline_is_weighted(sample):
             "added",
         ),
         (
-            lambda tests: tests.with_columns(tests["review"].scatter(3, "unsure")),
-            "1 of the sample's 51 tests",
+            lambda tests: tests.with_columns(tests["review"].scatter([0, 3], "to check")),
+            "2 of the sample's 51 tests",
         ),
     ],
 )
 def test_a_sample_that_is_not_whole_gives_no_figure_and_passes_no_gate(sample, change, cause, caplog):
     result = nludiv.evaluate(change(sample), model())
-    assert result.production is None
+    assert (result.production, result.irer) == (None, None)
     assert cause in caplog.text
     with pytest.raises(nludiv.InputError, match=cause):
         result.missed(irer=1)
@@ -99,7 +99,7 @@ def test_the_command_leads_with_production_after_a_sort(sample, cli, suffix, tmp
     assert run.out.partition("intent accuracy")[2].split()[0] == "98.0%"
     assert "+1.0% (" in run.out
     assert "A sample of about 160 would halve" in run.out
-    assert "In production" in (tmp_path / "out.html").read_text("utf-8")
+    assert "The model gets 98.0% of the" in (tmp_path / "out.html").read_text("utf-8")
 
 
 def log_of(sample, wrong):

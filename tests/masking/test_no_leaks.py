@@ -109,6 +109,8 @@ RUNS = [
         for tests, end in (("new.jsonl", ""), ("old.jsonl", ""), ("old.jsonl", " --json"))
     ),
     "sample log.jsonl --size 40 -o out/s.xlsx --report out/r.html",
+    "sample log.jsonl --against wrong.jsonl --size 40 -o out/s.xlsx --report out/r.html",
+    "merge new.jsonl -o out/m.csv",
     "topics log.jsonl --count 4 --encoder subwords -o out/t.csv --save-members out/m.csv --report out/r.html",
     "evaluate new.jsonl --model URL --intent-only --save-predictions out/p.jsonl",
     "engagement score turns.jsonl --column label= --judge URL --judge-model any",

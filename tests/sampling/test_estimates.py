@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
 from nludiv.sampling.design import Design
-from nludiv.sampling.estimates import Change, Rate, reviews_to_halve
+from nludiv.sampling.estimates import Change, Rate, p_value, reviews_to_halve
 from scipy import stats
 
 
 def plain(size, chance=1e-6):
     return Design(np.arange(size), np.full(size, 1 / size), np.full(size, chance))
+
+
+def between(rate, baseline):
+    return Change.of(rate.design, rate.errors - baseline.errors, rate.trials, rate.is_share)
 
 
 def share(design, errors):
@@ -26,7 +30,7 @@ def test_a_review_of_all_traffic_leaves_no_doubt():
     design = Design(np.arange(3), np.array([0.5, 0.3, 0.2]), np.ones(3))
     assert share(design, [0, 1, 0]).estimate() == pytest.approx((0.3, 0.3, 0.3))
     assert reviews_to_halve(design) is None
-    assert Change.between(share(design, [0, 1, 0]), share(design, [0, 0, 1])).p_value() < 1e-9
+    assert p_value(between(share(design, [0, 1, 0]), share(design, [0, 0, 1])).estimate) < 1e-9
 
 
 def test_certain_rows_bound_the_interval():
@@ -48,11 +52,11 @@ def test_a_slot_error_rate_can_pass_one():
 @pytest.mark.parametrize(("broken", "fixed"), [(0, 0), (5, 5), (12, 3), (30, 15), (0, 8), (2, 20)])
 def test_with_equal_shares_the_p_value_is_near_mcnemars(broken, fixed):
     order, design = np.random.default_rng(2).permutation(300), plain(300)
-    change = Change.between(share(design, order < broken), share(design, order >= 300 - fixed))
+    change = between(share(design, order < broken), share(design, order >= 300 - fixed))
     exact = stats.binomtest(broken, broken + fixed).pvalue if broken + fixed else 1
     assert change.estimate().estimate == pytest.approx((broken - fixed) / 300)
-    assert exact / 4 <= change.p_value() <= min(1, exact * 4)
-    assert (change.p_value() < 0.05) == (not change.estimate().low <= 0 <= change.estimate().high)
+    assert exact / 4 <= p_value(change.estimate) <= min(1, exact * 4)
+    assert (p_value(change.estimate) < 0.05) == (not change.estimate().low <= 0 <= change.estimate().high)
 
 
 def test_halving_takes_four_times_the_reviews_or_fewer_in_a_small_log():

@@ -59,10 +59,11 @@ def test_the_log_predicts_each_test_by_its_own_turn(log, mask):
     assert nludiv.evaluate(tests, log).production["estimate"][0] == pytest.approx(19 / 20)
 
 
-def test_a_kept_test_leaves_the_other_situations_of_its_text_to_be_drawn(log):
+def test_a_kept_review_is_for_its_own_situation_alone(log):
     kept = reviewed(nludiv.sample(log).tests).filter(count=6)
-    shares = nludiv.sample(log, keep=kept).tests["share"]
-    assert sorted(shares) == pytest.approx([0.05, 0.15, 0.3, 0.5])
+    tests = nludiv.sample(log, keep=kept).tests
+    assert sorted(tests["share"]) == pytest.approx([0.05, 0.15, 0.3, 0.5])
+    assert tests.filter(review="ok")["count"].to_list() == [6]
 
 
 def test_replayed_tests_are_found_by_their_ids(log):

@@ -15,7 +15,18 @@ import typer
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Notice
-from nludiv.cli import engagement, evaluation, failures, options, output, review, sample, selection, topics
+from nludiv.cli import (
+    engagement,
+    evaluation,
+    failures,
+    merge,
+    options,
+    output,
+    review,
+    sample,
+    selection,
+    topics,
+)
 from nludiv.tables import guard
 
 _BAD_INPUT, _CRASH, _CLOSED_PIPE = 2, 70, 141
@@ -31,6 +42,7 @@ app.add_typer(sample.app)
 app.add_typer(topics.app)
 app.add_typer(review.app)
 app.add_typer(evaluation.app)
+app.add_typer(merge.app)
 app.add_typer(failures.app)
 app.add_typer(engagement.app, name="engagement")
 

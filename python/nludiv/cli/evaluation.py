@@ -81,7 +81,7 @@ def evaluate(
         list[str] | None,
         typer.Argument(
             metavar="[PREDICTIONS]...",
-            help="The model's predictions, unless they are a column of TESTS.",
+            help="The model's predictions. Without any, the answers that TESTS carries are scored.",
             show_default=False,
         ),
     ] = None,
@@ -107,6 +107,10 @@ def evaluate(
     out_of_scope: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="The intent that no intent counts as. Repeat it for other names."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Also give the rates for each value of this column. Repeatable."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the failed tests to a table.")
@@ -154,7 +158,12 @@ def evaluate(
 
     if (predictions and model) or (baseline and baseline_model):
         raise typer.BadParameter("give either a file of predictions or --model, and at most one baseline")
-    if (fail_if_worse or min_difference is not None) and not (baseline or baseline_model):
+    # A comparison carries its baseline, and is evaluated with no predictions.
+    if (
+        (fail_if_worse or min_difference is not None)
+        and (predictions or model)
+        and not (baseline or baseline_model)
+    ):
         raise typer.BadParameter("--fail-if-worse and --min-difference need --baseline or --baseline-model")
     limits = {
         "intent_accuracy": min_accuracy,
@@ -183,6 +192,7 @@ def evaluate(
         intent_only=intent_only,
         threshold=threshold,
         out_of_scope=out_of_scope,
+        by=by or (),
         prediction_columns=options.columns(prediction_column),
         mask=mask,
         save_predictions=save_predictions,

@@ -90,7 +90,7 @@ def _endpoints(
         """The endpoints of those that are URLs."""
         url, earlier = (name if is_url(name) else None for name in (model, baseline))
         if not (url or earlier) and (tools or template or path or model_name):
-            raise typer.BadParameter("--tools, --template, --path and --model-name need --model URL")
+            raise typer.BadParameter("--tools, --template, --path and --model-name need the URL of a model")
         ours = make(url, model_name, KEY_VARIABLE) if url else None
         # One server's key is not shown to another.
         is_apart = url and earlier and earlier.split("/")[:3] != url.split("/")[:3]

@@ -21,7 +21,9 @@ def review(
     reading: Reading,
     labels: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="Also offer the intents and slots of this log or training set."),
+        typer.Option(
+            metavar="FILE", help="Offer only the intents of this log or training set, and its slots."
+        ),
     ] = None,
     failures: Annotated[
         str | None,

@@ -154,7 +154,7 @@ def finish_selection(
     quiet = {"empty_rows": 0, "bad_rows": 0, "conflicts": 0, "masked": {}, "traffic": result.summary["rows"]}
     output.show_figures(
         {k: v for k, v in result.summary.items() if v != quiet.get(k)},
-        dict.fromkeys(("coverage", "certain_share"), ".1%"),
+        dict.fromkeys(("coverage", "certain_share", "differing_share"), ".1%"),
     )
     if result.new_patterns.height:
         output.show_table(result.new_patterns, "New patterns", most=20)

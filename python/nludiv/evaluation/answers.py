@@ -12,16 +12,19 @@ import polars as pl
 
 from nludiv.base.errors import InputError
 from nludiv.dialogues.requests import Requests
+from nludiv.dialogues.steps import TOOLS
 from nludiv.evaluation import masked
-from nludiv.evaluation.joining import join
+from nludiv.evaluation.joining import Wanted, join
 from nludiv.evaluation.words import TEST as TEST
 from nludiv.sampling import design
+from nludiv.testsets import calls, guesses, states
 from nludiv.utterances.candidates import Pool, with_identity
 from nludiv.utterances.schema import SCHEMA
 
 PART = "answered_part"
 """The column that says for what part of its test's traffic an answer stands."""
 
+_AT_ONCE = 10_000
 _VALUES = pl.col("slots").list.eval(pl.element().struct["name"] + "=" + pl.element().struct["value"])
 _BESIDE_THE_LABELS = pl.selectors.by_name(
     "retrieval_intent", "slot_roles", "calls", "is_under", require_all=False
@@ -52,11 +55,44 @@ def of(
         )
     if not design.is_sample(tests):
         return _commonest(rows).drop(TEST)
+    rows = _own_answers(tests, rows)
     # A test that has no traffic left in the log keeps one answer.
     rows = rows.sort(TEST, -pl.col("count"), maintain_order=True).filter(
         (pl.col("count") > 0) | pl.col(TEST).is_first_distinct()
     )
     return rows.with_columns((pl.col("count") / pl.col("count").sum().over(TEST)).fill_nan(1.0).alias(PART))
+
+
+def _own_answers(tests: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """A sample's test is a request with one answer. In its own log, that answer has just the test's count."""
+    if design.RANKED not in tests:
+        return rows
+    own = tests[rows[TEST]]
+    logged = guesses.labels(own, guesses.GUESSED) if guesses.are_carried(own).all() else own
+    ours, theirs = (states.spelled_slots(side).str.to_lowercase() for side in (logged, rows))
+    is_own = (own["count"] == rows["count"]) & logged["intent"].eq_missing(rows["intent"]) & (ours == theirs)
+    return (
+        rows.with_columns(is_own=is_own)
+        .filter(pl.col("is_own") | ~pl.col("is_own").any().over(TEST))
+        .drop("is_own")
+    )
+
+
+def for_log(
+    log: pl.DataFrame, predictions: pl.DataFrame, ours: Requests | None, theirs: Requests | None
+) -> pl.DataFrame:
+    """A prediction for each raw row of a log. `ours` and `theirs` have the dialogues of either, if any."""
+    is_in_order = predictions.height == log.height and (predictions["text"] == log["text"]).all()
+    if is_in_order and calls.step_numbers(predictions).equals(calls.step_numbers(log)):
+        return predictions
+    tests = with_identity(log.drop(TOOLS, strict=False))
+    predictions, found = Wanted(tests.clear()).with_keys(predictions), []
+    # The requests of dialogues are long, so few are completed at once.
+    for some in tests.iter_slices(_AT_ONCE if ours else max(1, tests.height)):
+        some = ours.completed(some) if ours else some
+        own = of(some, predictions, "predictions", None, theirs)
+        found.append(own.drop(pl.selectors.starts_with("given_")))
+    return pl.concat(found, how="diagonal_relaxed")
 
 
 def _merged(rows: pl.DataFrame, *more: str) -> pl.DataFrame:
@@ -99,17 +135,31 @@ def _commonest(rows: pl.DataFrame) -> pl.DataFrame:
 def lined_up(
     tests: pl.DataFrame, sides: Sequence[pl.DataFrame]
 ) -> tuple[pl.DataFrame, list[pl.DataFrame], pl.DataFrame]:
-    """The tests and each side's answers, row beside row, with a row for each pair of answers to a test.
+    """The tests and each side's answers, row beside row. The last table has each row's `TEST` and `PART`.
 
-    The last table has each row's `TEST` and `PART`. A test's first row has the commonest answers.
+    Where both sides give a test several answers, its traffic is laid end to end and cut wherever either
+    answer changes. So the rows are no more than the answers, and a test's first row has the commonest ones.
     """
     rows = tests.select(pl.int_range(pl.len(), dtype=pl.UInt32).alias(TEST), pl.lit(1.0).alias(PART))
     if not any(TEST in side for side in sides):
         return tests, list(sides), rows
-    for at, side in enumerate(sides):
-        own = side if TEST in side else side.with_row_index(TEST).with_columns(pl.lit(1.0).alias(PART))
-        own = own.select(TEST, own=PART).with_row_index(str(at))
-        rows = rows.join(own, TEST, maintain_order="left_right")
-        rows = rows.with_columns(pl.col(PART) * pl.col("own")).drop("own")
-    lined = [side.drop(TEST, PART, strict=False)[rows[str(at)]] for at, side in enumerate(sides)]
-    return tests[rows[TEST]], lined, rows.select(TEST, PART)
+    starts = [
+        (side if TEST in side else rows).select(
+            TEST, start=(pl.col(PART).cum_sum() - pl.col(PART)).over(TEST).round(12)
+        )
+        for side in sides
+    ]
+    cuts = pl.concat(starts).unique().sort(TEST, "start")
+    cuts = cuts.with_columns(
+        (pl.col("start").shift(-1, fill_value=1) - pl.col("start")).over(TEST).alias(PART)
+    )
+    lined = []
+    for side, own in zip(sides, starts, strict=True):
+        places = cuts.join(
+            own.with_row_index().unique([TEST, "start"], keep="first"),
+            [TEST, "start"],
+            "left",
+            maintain_order="left",
+        )
+        lined.append(side.drop(TEST, PART, strict=False)[places["index"].forward_fill()])
+    return tests[cuts[TEST]], lined, cuts.select(TEST, PART)

@@ -8,7 +8,6 @@ import polars as pl
 from nludiv.base.errors import InputError, check_choice
 from nludiv.base.messages import Option, some_of
 from nludiv.evaluation.classes import SCORES
-from nludiv.evaluation.rates import RATES
 
 Limit = float | Mapping[str, float] | None
 
@@ -23,14 +22,15 @@ _AT_LEAST = (
     "out_of_scope_recall",
     *SCORES,
 )
-_AT_MOST = ("ser", "semer", "irer", "failures", "broken", "still_failing")
+_COUNTS = ("failures", "broken", "still_failing")
+_AT_MOST = ("ser", "semer", "irer", *_COUNTS)
 _ON_THE_DIFFERENCE = ("fail_if_worse", "min_difference")
 _SIGNIFICANT = 0.05
 
 
 def missed(
     figures: Mapping[str, Any],
-    production: Mapping[str, float],
+    production: pl.DataFrame | None,
     intents: pl.DataFrame,
     limits: Mapping[str, Limit],
 ) -> list[str]:
@@ -52,21 +52,34 @@ def missed(
                 " under `review`, or correct the label), or if people labelled them already, give ",
                 Option("checked", True),
             )
-        if name in (*RATES, *_ON_THE_DIFFERENCE) and (cause := figures.get("no_production_figure")):
-            raise InputError(
-                f"for {name}, a sample is held to its estimate for production, and there is none: {cause}"
-            )
+        if name not in _COUNTS and (cause := figures.get("no_production_figure")):
+            raise InputError(f"{name} cannot be checked, since the sample gives no estimate: {cause}")
         if name in _ON_THE_DIFFERENCE:
             sentences += _on_the_difference(name, given, figures)
             continue
-        for title, value, limit in _held(name, given, {**figures, **production}, intents):
-            title += " in production" * (name in production)
+        if name not in _COUNTS and figures.get("differing_share"):
+            cures = Option("fail_if_worse", True), " or ", Option("min_difference", -0.01)
+            raise InputError(
+                f"a comparison gives only the difference of two models, and no {name}; use ", *cures
+            )
+        for title, value, limit in _held(name, given, figures, intents):
+            if production is not None and name not in _COUNTS:
+                title += " in production"
             is_least = name in _AT_LEAST
             if not (0 <= limit <= 1 if is_least or name == "irer" else limit >= 0):
                 raise InputError(f"the threshold {limit} for {name} is out of range; write 90% as 0.9")
             if round(value, 12) < limit if is_least else round(value, 12) > limit:
                 sentences.append(f"{title} is {value:.4g}, {'below' if is_least else 'above'} {limit:g}")
+            elif production is not None and name not in _COUNTS and figures["reviews_counted"]:
+                _check_reach(name, limit, production)
     return sentences
+
+
+def _check_reach(name: str, limit: float, production: pl.DataFrame) -> None:
+    """Refuse to pass a threshold on a review that is not done, unless the whole interval meets it."""
+    limits = production.filter(rate=name).select("low", "high").rows()
+    if not limits or limits[0][0] < limit < limits[0][1]:
+        raise InputError(f"{name} cannot be checked against {limit:g} yet; review more of the sample's tests")
 
 
 def _on_the_difference(name: str, limit: Limit, figures: Mapping[str, Any]) -> list[str]:

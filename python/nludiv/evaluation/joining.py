@@ -13,6 +13,7 @@ from nludiv.base.errors import InputError
 from nludiv.dialogues.requests import TURN, Requests
 from nludiv.dialogues.steps import STEP
 from nludiv.evaluation import step_joining, words
+from nludiv.evaluation.truth import ROW as ROW_IN_SOURCE
 from nludiv.evaluation.words import ROW, TEST
 from nludiv.masking import Masking, pseudonyms, slots
 from nludiv.sampling import design
@@ -20,6 +21,7 @@ from nludiv.testsets import calls
 from nludiv.utterances.candidates import ID, ids
 
 _ID_COLUMNS = ("id", "source_id", "dialogue_id")
+_ANY_ID = pl.selectors.matches(f"^(masked_)?({'|'.join(_ID_COLUMNS)})$")
 _ABOUT_STEPS = (
     ". A step that follows a tool's result needs a prediction with the test's id, or a log in which the model"
     " got as far"
@@ -44,8 +46,9 @@ class Wanted:
 
     def among(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """Those rows with keys that may be for any test. A log has millions of others."""
-        by_id = pl.selectors.matches(f"^(masked_)?({'|'.join(_ID_COLUMNS)})$").is_in(self._ids)
-        return predictions.filter(pl.any_horizontal(pl.col(words.KEYS).is_in(self._keys), by_id))
+        return predictions.filter(
+            pl.any_horizontal(pl.col(words.KEYS).is_in(self._keys), _ANY_ID.is_in(self._ids))
+        )
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def _by_id(sides: _Sides) -> pl.DataFrame:
 
 
 def _by_traffic(sides: _Sides) -> pl.DataFrame:
-    """A sample's test stands for all the traffic of its words, unless it has the id of a situation."""
+    """A test in a sample of release 0.2 stands for all the traffic of its words, unless it has a history."""
     has_its_words = (ids(sides.tests["key"]) == calls.column(sides.tests, "id")).fill_null(True)
     tests = sides.tests.filter(pl.col("is_sampled") & pl.col("key").is_unique(), has_its_words)
     return _by_words(_Sides(tests, sides.predictions, sides.log))
@@ -154,13 +157,15 @@ def join(tests: pl.DataFrame, predictions: pl.DataFrame, name: str, log: Request
     `may_differ` says whether a test's rows may give different answers, and `is_replayed` whether the model
     was given the test itself. `name` is what messages call the predictions, and `log` has their dialogues.
     """
-    predictions = _placed(_with_test_ids(predictions, tests)).with_row_index(ROW)
+    predictions = _placed(_with_test_ids(predictions, tests))
+    predictions = (predictions if log else _without_repeats(predictions, tests)).with_row_index(ROW)
     every = left = (
         _placed(tests)
         .with_row_index(TEST)
         .with_columns(
-            is_sampled=design.is_sample(tests),
-            stands_for_rows=tests["key"].is_unique() & ({"frame", "group"} <= {*tests.columns}),
+            is_sampled=design.is_sample(tests) and design.RANKED not in tests,
+            stands_for_rows=(tests["key"].is_unique() & ({"frame", "group"} <= {*tests.columns}))
+            | design.is_sample(tests),
             has_our_id=calls.column(tests, "id").str.contains(ID).fill_null(False),
         )
     )
@@ -187,6 +192,31 @@ def join(tests: pl.DataFrame, predictions: pl.DataFrame, name: str, log: Request
     )
     # Polars gathers lists many times faster from one chunk.
     return predictions.drop(ROW, *words.KEYS).rechunk()[paired[ROW]].hstack(facts)
+
+
+def _without_repeats(predictions: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
+    """Equal predictions as one with the `count` of all, but for those that a test names by an id.
+
+    A common request has very many rows, and each would otherwise be paired with each of its tests.
+    """
+    if not predictions["text"].is_duplicated().any():
+        return predictions
+    named = pl.concat([calls.column(tests, name) for name in _ID_COLUMNS]).drop_nulls().implode()
+    has_id = pl.any_horizontal(pl.lit(False), _ANY_ID.is_in(named)).fill_null(False)
+    alike = predictions.select(
+        pl.struct(
+            pl.selectors.all()
+            - _ANY_ID
+            - pl.selectors.by_name("count", "turn", ROW_IN_SOURCE, require_all=False)
+        ).hash()
+    )
+    rows = predictions.with_columns(alike=alike.to_series(), has_id=has_id)
+    merged = (
+        rows.filter(~pl.col("has_id"))
+        .with_columns(pl.col("count").sum().over("alike"))
+        .unique("alike", keep="first", maintain_order=True)
+    )
+    return pl.concat([rows.filter("has_id"), merged]).drop("alike", "has_id")
 
 
 def _placed(table: pl.DataFrame) -> pl.DataFrame:

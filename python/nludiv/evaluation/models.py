@@ -59,6 +59,11 @@ def takes_requests(model: Model) -> bool:
     return _parameter(model, "request") is not None
 
 
+def can_answer_steps(side: object) -> bool:
+    """Whether a function, an `Endpoint` or a source can answer the steps that follow a tool's result."""
+    return takes_requests(side) if callable(side) else getattr(side, "takes_requests", True)
+
+
 def _wanted(model: Model, tests: pl.DataFrame) -> dict[str, Callable[[pl.DataFrame], list[Any]]]:
     """What makes each further argument of the model. An optional `context` is given only if there is any."""
     wanted: dict[str, Callable[[pl.DataFrame], list[Any]]] = (

@@ -175,7 +175,9 @@ def compare(tests: pl.DataFrame, predicted: pl.DataFrame, with_slots: bool) -> p
     )
     if with_slots and "calls" in tests:
         outcomes = _of_calls(tests, predicted, outcomes)
-    return outcomes.with_columns(is_undecided=masked.undecided(tests, predicted, outcomes))
+    # An answer that the test carries was masked with it.
+    is_undecided = False if "is_carried" in predicted else masked.undecided(tests, predicted, outcomes)
+    return outcomes.with_columns(is_undecided=is_undecided)
 
 
 def _of_calls(tests: pl.DataFrame, predicted: pl.DataFrame, outcomes: pl.DataFrame) -> pl.DataFrame:

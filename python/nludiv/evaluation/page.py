@@ -16,14 +16,27 @@ _CURVES = {
 
 
 def context(failures: pl.DataFrame, pairs: pl.DataFrame, thresholds: pl.DataFrame) -> dict[str, Any]:
-    """The template's variables. `pairs` has the cells of the confusion matrix."""
-    kinds = failures["error"].str.split(", ").explode()
+    """The template's variables. The last column of `failures` is what each counts for.
+
+    `pairs` has the cells of the confusion matrix.
+    """
+    kinds = pl.col("error").str.split(", ")
     if "calls" in failures:
         # The errors of calls quote their values, so that few would be alike.
-        kinds = failures["error"].str.extract(r"^(.*?)(?: is | are |$)")
-    counts = kinds.drop_nulls().value_counts()
+        kinds = pl.concat_list(pl.col("error").str.extract(r"^(.*?)(?: is | are |$)"))
+    each = failures.select(kinds, count=pl.last()).explode("error", empty_as_null=False).drop_nulls()
+    counts = each.group_by("error").agg(pl.col("count").sum().round().cast(pl.Int64))
     commonest = counts.sort("count", "error", descending=[True, False]).head(12)
-    return {"kinds": commonest.rows(), "matrix": _matrix(pairs), "curves": _curves(thresholds)}
+    by_intent = failures.group_by("intent").agg(
+        count=pl.col(failures.columns[-1]).sum().round().cast(pl.Int64)
+    )
+    intents = by_intent.sort("count", "intent", descending=[True, False]).head(12).rows()
+    return {
+        "kinds": commonest.rows(),
+        "intents": intents,
+        "matrix": _matrix(pairs),
+        "curves": _curves(thresholds),
+    }
 
 
 def _matrix(pairs: pl.DataFrame) -> dict[str, Any] | None:
@@ -44,7 +57,9 @@ def _matrix(pairs: pl.DataFrame) -> dict[str, Any] | None:
     if len(every) <= _IN_THE_MATRIX:
         names += [name for name in every if name not in names]
     counts = {name: [0] * (len(names) + 1) for name in names}
-    shown = pairs.filter(pl.col("intent").is_in(names)).select("intent", "predicted", "tests")
+    shown = pairs.filter(pl.col("intent").is_in(names)).select(
+        "intent", "predicted", pl.col("weight").round().cast(pl.Int64)
+    )
     for intent, predicted, tests in shown.rows():
         counts[intent][names.index(predicted) if predicted in counts else -1] += tests
     return {"names": names, "rows": [row for row in counts.items() if any(row[1])], "intents": len(every)}

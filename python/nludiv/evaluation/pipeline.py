@@ -11,12 +11,12 @@ from typing import Any, Unpack
 import polars as pl
 
 from nludiv.base import runtime
-from nludiv.base.errors import InputError
+from nludiv.base.errors import InputError, check_strings
 from nludiv.base.messages import Option, Place, some_of
-from nludiv.evaluation import calls, caveats, classes, gates, noise, production, truth
+from nludiv.evaluation import calls, carried, caveats, classes, gates, noise, production, truth
 from nludiv.evaluation.answers import TEST, lined_up
 from nludiv.evaluation.endpoint import Endpoint
-from nludiv.evaluation.models import Model, takes_requests
+from nludiv.evaluation.models import Model, can_answer_steps
 from nludiv.evaluation.outcomes import CHANGED, Criteria, aligned, compare
 from nludiv.evaluation.predictions import Predictions, for_tests, is_a_source
 from nludiv.evaluation.rates import RATES, rates
@@ -25,10 +25,11 @@ from nludiv.evaluation.truth import LOGGED
 from nludiv.formats.sources import Source, format_to_write, paths, tests_of
 from nludiv.masking import Masking
 from nludiv.remote.client import is_url
+from nludiv.sampling import design, progress
 from nludiv.tables import files
 from nludiv.tables.options import Reading
 from nludiv.testsets import states
-from nludiv.testsets.calls import step_numbers
+from nludiv.testsets.calls import column, step_numbers
 from nludiv.utterances.candidates import ids, with_identity
 from nludiv.utterances.schema import LABELS
 
@@ -42,6 +43,7 @@ _FIGURES = (
     "agreement",
 )
 """The figures of the summary that are attributes too."""
+_MOST_GROUPS = 200
 _GUESSED = pl.selectors.by_name("guessed_intent", require_all=False)
 
 
@@ -54,6 +56,7 @@ def evaluate(
     intent_only: bool = False,
     threshold: float | None = None,
     out_of_scope: str | Sequence[str] | None = None,
+    by: str | Sequence[str] = (),
     prediction_columns: Mapping[str, str | int] | None = None,
     mask: bool = True,
     save_predictions: files.PathLike | None = None,
@@ -65,13 +68,14 @@ def evaluate(
 
     Predictions are a source, joined by id or else by text, or a function from a list of texts to a list of
     intents, of dicts with `intent` and `slots`, or of replies with tool calls. Leave them out if they are a
-    column of the tests' own file.
+    column of the tests' own file, or to score the answers that picked tests carry.
     They may also come from a running model: an `Endpoint`, or the URL of a server. `save_predictions`
     writes a model's to a table, which with `force` may replace any file. A test with no prediction is an
     error.
 
     The rates rest on the tests that a person has checked; `checked` says that people labelled them all. A
-    prediction with a confidence under `threshold` is no intent, and no intent counts as `out_of_scope`.
+    prediction with a confidence under `threshold` is no intent, and no intent counts as `out_of_scope`. For a
+    sample, every figure is weighted by the traffic. `by` names columns to give the rates for each value of.
     Raw predictions get the stand-ins of their masked tests. With `mask`, the result shows no identifier.
 
     >>> tests = [{"text": "play [artist : Nina]", "intent": "play"}, {"text": "stop", "intent": "stop"}]
@@ -83,6 +87,7 @@ def evaluate(
         raise InputError(Option("threshold"), f" must be a number from 0, not {threshold!r}")
     if isinstance(out_of_scope, str | int):
         out_of_scope = [out_of_scope]
+    by = check_strings("by", by)
     with runtime.using(threads):
         source = tests_of(tests)
         given = truth.read(source, reading, is_a_source(predictions))
@@ -90,26 +95,49 @@ def evaluate(
             Endpoint(str(side)) if is_url(side) else side for side in (predictions, baseline)
         )
         everything = calls.as_judged(_reviewed(given.table, checked))
-        everything, unasked = _without_unasked(everything, [predictions, baseline])
+        is_carried = (
+            predictions is None and not prediction_columns and carried.are_wanted(everything, given.header)
+        )
+        everything, unasked = _without_unasked(everything, [predictions, baseline], is_carried)
         table = with_identity(everything.filter(pl.col("review") != states.REJECTED))
         _check_labels(table, everything.height, intent_only, given.header)
         ask = partial(for_tests, replace(given, table=table), chosen=prediction_columns, threshold=threshold)
+        is_comparison = progress.is_candidate_first(everything) is not None
+        own = carried.predictions(table) if is_carried or is_comparison else []
         with _saving(save_predictions, [source, baseline], force):
-            answers = [ask(predictions, is_baseline=False, save=save_predictions)]
-        answers += [] if baseline is None else [ask(baseline, is_baseline=True)]
+            answers = (
+                own[:1]
+                if is_carried and not save_predictions
+                else [ask(predictions, is_baseline=False, save=save_predictions)]
+            )
+        answers += own[1:] if baseline is None else [ask(baseline, is_baseline=True)]
         with_slots = not intent_only and _compares_slots(table, [answer.has_slots for answer in answers])
         criteria = Criteria(with_slots, threshold, [str(name) for name in out_of_scope or ()])
-        table, predicted, parts = lined_up(table, [answer.table for answer in answers])
+        # A guess has no roles for its slots.
+        table = table.drop("slot_roles" if is_carried else (), strict=False)
+        table, predicted, parts = lined_up(
+            table, [answer.table for answer in [*answers, *([] if is_carried else own)]]
+        )
         table, *predicted = aligned(table, predicted, criteria)
         table = table if checked else _without_echoes(table, predicted)
-        outcomes = _outcomes(table, predicted, with_slots)
-        estimated = production.estimate(everything, outcomes.hstack(parts), with_slots)
-        if not (is_commonest := parts[TEST].is_first_distinct()).all():
-            table, outcomes, *predicted = (t.filter(is_commonest) for t in (table, outcomes, *predicted))
-
-        summary = _sizes(outcomes, everything.height, unasked) | _figures(
-            outcomes.filter("is_scored"), criteria
+        outcomes = _outcomes(table, predicted[:2], with_slots, is_comparison).hstack(parts)
+        table, outcomes = (side.with_columns(_shown_domains(table)) for side in (table, outcomes))
+        outcomes = outcomes.with_columns(_groups(table, by, Masking(mask)))
+        objection = (
+            _objection(outcomes, _outcomes(table, predicted[2:], with_slots, True)) if predicted[2:] else None
         )
+        estimated = production.estimate(everything, outcomes, with_slots, by, objection)
+        every = outcomes.with_columns(
+            traffic=estimated.traffic, weight=estimated.weights, is_first=parts[TEST].is_first_distinct()
+        )
+        table, outcomes, *predicted = (side.filter(every["is_first"]) for side in (table, every, *predicted))
+
+        summary = _sizes(outcomes, everything.height, unasked) | _figures(every.filter("is_scored"), criteria)
+        if design.is_sample(everything):
+            # Only a sample's weights can give these.
+            summary |= dict.fromkeys(
+                {"difference", "difference_low", "difference_high", "p_value"} & summary.keys()
+            )
         summary |= _agreement(outcomes.filter(review=states.TO_CHECK))
         summary |= estimated.figures
         if cause := summary.get("no_production_figure"):
@@ -124,7 +152,7 @@ def evaluate(
             summary["likely_typos"] = typos
             named = some_of([f"{name!r} for {known!r}" for name, known in typos.items()])
             runtime.notice(f"likely typos, each in one test and no prediction: {named}")
-        earlier = predicted[1]["top_intent"] if baseline is not None else None
+        earlier = predicted[1]["top_intent"] if len(answers) > 1 else None
         return Evaluation(
             **{name: summary.get(name) for name in _FIGURES},
             production=estimated.table,
@@ -133,6 +161,10 @@ def evaluate(
             caveats=caveats.about(table, outcomes["is_scored"], earlier),
             summary=summary,
             _outcomes=outcomes,
+            _every=every,
+            _by=by,
+            _estimated_groups=estimated.groups,
+            _is_sample=design.is_sample(everything),
             _criteria=criteria,
             _masking=Masking(mask),
         )
@@ -154,27 +186,28 @@ def _reviewed(tests: pl.DataFrame, checked: bool) -> pl.DataFrame:
     return tests.with_columns(
         review.replace(states.TO_CHECK, states.OK) if checked else review,
         states.domains(tests),
+        written_domain="domain",
+        is_unsure=states.says(tests, states.UNSURE),
+        are_both_right=states.says(tests, states.BOTH),
         slots_unknown=states.is_from_dialogue(tests) & (tests["slots"].list.len() == 0),
     )
 
 
-def _without_unasked(tests: pl.DataFrame, sides: list[Any]) -> tuple[pl.DataFrame, int]:
-    """Set aside the steps that follow a tool's result, and count them, if a model cannot be given that."""
-    is_unasked = (step_numbers(tests) > 1) & (tests["review"] != states.REJECTED)
-    if not is_unasked.any() or all(map(_can_answer_steps, sides)):
-        return tests, 0
-    runtime.notice(
-        "tests left out because they follow a tool's result, which the model does not get (give the function"
-        " a parameter `request`, or the template {{request}})",
-        count=int(is_unasked.sum()),
+def _without_unasked(tests: pl.DataFrame, sides: list[Any], is_carried: bool) -> tuple[pl.DataFrame, int]:
+    """Set aside the tests that a model can have no answer for, and count them."""
+    is_unasked = (step_numbers(tests) > 1) & (not all(map(can_answer_steps, sides)))
+    cause = (
+        "they follow a tool's result, which the model does not get (give the function a parameter"
+        " `request`, or"
+        " the template {{request}})"
     )
+    if is_carried and not is_unasked.any():
+        is_unasked, cause = ~carried.has_guess(tests), "they carry no guess"
+    is_unasked &= tests["review"] != states.REJECTED
+    if not is_unasked.any():
+        return tests, 0
+    runtime.notice(f"tests left out because {cause}", count=int(is_unasked.sum()))
     return tests.with_columns(tests["review"].set(is_unasked, states.REJECTED)), int(is_unasked.sum())
-
-
-def _can_answer_steps(side: Any) -> bool:
-    if isinstance(side, Endpoint):
-        return side.takes_requests
-    return takes_requests(side) if callable(side) else True
 
 
 def _without_echoes(tests: pl.DataFrame, predicted: list[pl.DataFrame]) -> pl.DataFrame:
@@ -220,8 +253,12 @@ def _compares_slots(tests: pl.DataFrame, have_slots: list[bool]) -> bool:
     return all(have_slots)
 
 
-def _outcomes(tests: pl.DataFrame, predicted: list[pl.DataFrame], with_slots: bool) -> pl.DataFrame:
+def _outcomes(
+    tests: pl.DataFrame, predicted: list[pl.DataFrame], with_slots: bool, is_comparison: bool
+) -> pl.DataFrame:
     """A row for each test, with what the model made of it and, under `baseline_`, what the baseline did."""
+    # Where a reviewer found both answers of a comparison right, each is as good as the label.
+    is_right = tests["are_both_right"] & is_comparison
     # In a set that has only slots, a test without any says that there are none.
     has_label = pl.col("intent").is_not_null() | (pl.col("intent").count() == 0)
     if with_slots:
@@ -233,9 +270,9 @@ def _outcomes(tests: pl.DataFrame, predicted: list[pl.DataFrame], with_slots: bo
         id="id" if "id" in tests.columns else ids(tests["key"]),
         has_label=has_label,
         is_scored=has_label & pl.col("review").is_in(states.CHECKED),
-    ).hstack(compare(tests, predicted[0], with_slots))
+    ).hstack(_passed(compare(tests, predicted[0], with_slots), is_right))
     for side in predicted[1:]:
-        before = compare(tests, side, with_slots)
+        before = _passed(compare(tests, side, with_slots), is_right)
         shown = before.select("error", "wrong_intent", "slot_errors", intent="predicted_intent")
         outcomes = outcomes.hstack(shown.select(pl.all().name.prefix("baseline_")))
         outcomes = outcomes.with_columns(pl.col("is_undecided") | before["is_undecided"])
@@ -245,6 +282,43 @@ def _outcomes(tests: pl.DataFrame, predicted: list[pl.DataFrame], with_slots: bo
         has_label=pl.col("has_label") & ~pl.col("is_undecided"),
         is_undecided=is_undecided,
     )
+
+
+def _shown_domains(tests: pl.DataFrame) -> pl.Series:
+    """For the tables. A corrected intent whose domain was left alone is in the domain of its other tests."""
+    usual = tests["intent"].replace_strict(states.usual_domains(tests), default=None, return_dtype=pl.String)
+    written = tests["written_domain"]
+    return tests["domain"].fill_null(usual.set(written.is_null(), None)).fill_null(written)
+
+
+def _passed(outcomes: pl.DataFrame, is_right: pl.Series) -> pl.DataFrame:
+    errors = pl.when(~is_right).then(pl.col("error", "slot_errors"))
+    outcomes = outcomes.with_columns(errors, pl.col("wrong_intent", "is_undecided") & ~is_right)
+    return outcomes.with_columns(pl.col("slot_errors").fill_null([]))
+
+
+def _objection(given: pl.DataFrame, own: pl.DataFrame) -> str | None:
+    """Why a comparison says nothing of the models that were given, if those are not its own two."""
+    verdicts = [side.select(pl.col("error", "baseline_error").is_null()) for side in (given, own)]
+    if verdicts[0].equals(verdicts[1]):
+        return None
+    return (
+        "this sample has only the requests on which its own two models differ; evaluate it with no"
+        " predictions"
+    )
+
+
+def _groups(tests: pl.DataFrame, by: Sequence[str], masking: Masking) -> list[pl.Series]:
+    """The columns that `by` names, as text. They get `by:` before their names."""
+    spellings = {name.lower(): name for name in tests.columns}
+    for name in by:
+        if name.lower() not in spellings:
+            raise InputError(Option("by", name), ": the tests have no such column")
+        if (count := tests[spellings[name.lower()]].n_unique()) > _MOST_GROUPS:
+            raise InputError(
+                Option("by", name), f" has {count:,} values, and at most {_MOST_GROUPS} can be told apart"
+            )
+    return [masking.ids(column(tests, spellings[name.lower()])).alias(f"by:{name}") for name in by]
 
 
 def _sizes(outcomes: pl.DataFrame, rows: int, unasked: int) -> dict[str, int]:
@@ -287,6 +361,7 @@ def _figures(scored: pl.DataFrame, criteria: Criteria) -> dict[str, Any]:
         more |= classes.scope(pairs) if criteria.out_of_scope else {}
         figures |= scored.select(rates(criteria.with_slots, prefix)).row(0, named=True)
         figures |= {prefix + name: value for name, value in more.items()}
+    scored = scored.filter("is_first")
     if "baseline_error" in scored:
         failed, fails = scored["baseline_error"].is_not_null(), scored["error"].is_not_null()
         broken, fixed = int((fails & ~failed).sum()), int((failed & ~fails).sum())

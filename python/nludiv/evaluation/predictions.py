@@ -108,6 +108,20 @@ def for_tests(
     return found if source is None or is_a_source(source) else replace(found, columns={})
 
 
+def for_log(
+    log: pl.DataFrame, source: Source, chosen: Mapping[str, str | int] | None, reader: UtteranceReader
+) -> Predictions:
+    """The predictions of a source for every raw row of a log, which `reader` has read."""
+    known = KnownTests(_known_intents(log), frozenset([*log.columns, "guessed_intent"]))
+    general = Tests(log, source, reader.reading, {}, dict(reader.columns.chosen), [])
+    found = _read(source, _shared(general, Columns.of("predictions", chosen, _OPTION)), reader.reading, known)
+    if not (found.columns.keys() & {"intent", "action", "calls"} or found.table["intent"].count()):
+        raise InputError("no column of the predictions holds an intent; name one with ", _NAME_THE_COLUMN)
+    table = answers.for_log(log, found.table, reader.requests, found.log)
+    _check_answers(log, table, "predictions")
+    return replace(found, table=table)
+
+
 def _check_answers(tests: pl.DataFrame, predicted: pl.DataFrame, name: str) -> None:
     """Refuse a call of the model that failed, where its test has a label. It is no answer, right or wrong."""
     if "has_failed" not in predicted:
@@ -137,8 +151,11 @@ def _shared(tests: Tests, columns: Columns) -> Columns:
 
 
 def _known(tests: Tests) -> KnownTests:
-    intents = ((tidy(name) or "").lower() for name in tests.table["intent"].unique().drop_nulls())
-    return KnownTests(frozenset(intents), frozenset(tests.table.columns))
+    return KnownTests(_known_intents(tests.table), frozenset(tests.table.columns))
+
+
+def _known_intents(table: pl.DataFrame) -> frozenset[str]:
+    return frozenset((tidy(name) or "").lower() for name in table["intent"].unique().drop_nulls())
 
 
 def _read(

@@ -35,9 +35,12 @@ def fractions(
 
 
 def rates(with_slots: bool, prefix: str = "") -> list[pl.Expr]:
-    """Counts are summed over the tests and then divided. A rate with nothing to divide by is null."""
-    sums = {name: count.sum().cast(pl.Int64) for name, count in counts(with_slots, prefix).items()}
-    found = {"failures": pl.when(pl.len() > 0).then(sums["failures"])}
+    """Counts are summed by each row's `weight` and then divided. A rate with nothing to divide by is null."""
+    each = counts(with_slots, prefix)
+    sums = {name: (count * pl.col("weight")).sum() for name, count in each.items()}
+    found = {
+        "failures": pl.when(pl.len() > 0).then((each["failures"] * pl.col("is_first")).sum().cast(pl.Int64))
+    }
     for name, (errors, trials) in fractions(**sums).items():
         found[name] = pl.when(trials > 0).then(
             1 - errors / trials if name == "intent_accuracy" else errors / trials

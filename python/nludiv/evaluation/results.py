@@ -1,14 +1,15 @@
 """The result of an evaluation: its figures, tables and files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from nludiv.evaluation import classes, gates, junit, masked, page
+from nludiv.evaluation import classes, gates, junit, masked, page, verdict
 from nludiv.evaluation.outcomes import CHANGED, Criteria
-from nludiv.evaluation.rates import rates
+from nludiv.evaluation.rates import RATES, rates
 from nludiv.formats.sources import write_table
 from nludiv.masking import Masking
 from nludiv.report.result import Page, Result
@@ -22,6 +23,7 @@ _SHOWN = [
     *("slots", "predicted_slots", "slot_errors"),
 ]
 _CALLS = pl.selectors.by_name("calls", "predicted_calls", require_all=False)
+_TRAFFIC = pl.col("traffic").round().cast(pl.Int64)
 _BASELINE = pl.selectors.by_name("baseline_error", "baseline_intent", require_all=False)
 
 
@@ -29,7 +31,8 @@ _BASELINE = pl.selectors.by_name("baseline_error", "baseline_intent", require_al
 class Evaluation(Result):
     """Error rates, and the tests behind them. They rest on the checked tests that have a label.
 
-    A figure that is undefined is None, as SER is with no slots, and every rate with no checked test.
+    A figure that is undefined is None, as SER is with no slots, and every rate with no checked test. For a
+    sample, every rate is weighted by the traffic, and `traffic` is an estimate.
     """
 
     intent_accuracy: float | None
@@ -51,7 +54,9 @@ class Evaluation(Result):
     """Against the baseline, McNemar's exact test of `broken` and `fixed`; for a sample, its weighted form."""
     production: pl.DataFrame | None
     """For a checked sample, each `rate` in the whole traffic: its `estimate`, and the 95% interval from `low`
-    to `high`. With a baseline also `baseline`, `difference`, `difference_low` and `difference_high`."""
+    to `high`. With a baseline also `baseline`, `difference`, `difference_low` and `difference_high`. A sample
+    that was drawn `against` a candidate has only those three: the candidate's rate less that of the log's
+    model."""
     unchecked: int
     """How many tests still have the log's guess as their label."""
     undecided: int
@@ -62,12 +67,35 @@ class Evaluation(Result):
     """Sentences on how the tests were picked, where that bears on the figures."""
     summary: dict[str, Any]
     _outcomes: pl.DataFrame
+    """A row for each test that is not rejected."""
+    _every: pl.DataFrame
+    """The same, with more rows where a sample's test has several answers."""
+    _by: Sequence[str]
+    _estimated_groups: pl.DataFrame | None
+    _is_sample: bool
     _criteria: Criteria
     _masking: Masking
 
     @cached_property
     def _scored(self) -> pl.DataFrame:
         return masked.labelled(self._outcomes.filter("is_scored"), self._masking)
+
+    @cached_property
+    def _weighed(self) -> pl.DataFrame:
+        return masked.labelled(self._every.filter("is_scored"), self._masking)
+
+    def _with_traffic(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A table's `weight` as its `traffic`. Only in a sample is that more than its number of tests."""
+        return (
+            table.rename({"weight": "traffic"}).with_columns(_TRAFFIC)
+            if self._is_sample
+            else table.drop("weight")
+        )
+
+    @property
+    def verdict(self) -> list[str]:
+        """For a sample, what it says and which traffic that holds for, in plain sentences."""
+        return [] if self.production is None else verdict.of_sample(self.summary, self.production)
 
     @property
     def results(self) -> pl.DataFrame:
@@ -81,13 +109,13 @@ class Evaluation(Result):
         more = ["is_undecided"] if self.undecided else []
         return shown.select(*_SHOWN, _CALLS, _BASELINE, "confidence", "review", *more)
 
-    def _ranked(self, outcomes: pl.DataFrame, by: str = "error") -> pl.DataFrame:
+    def _ranked(self, outcomes: pl.DataFrame, by: str = "error", *more: str) -> pl.DataFrame:
         """Tests of one group together, the groups with most traffic first."""
         kind = ["domain", "intent", "group_frame", by]
         grouped = masked.shown(outcomes, self._masking).with_columns(group_frame=self._group_frame())
-        order = [pl.col("count").sum().over(kind), *kind, "count", "id"]
+        order = [pl.col("traffic").sum().over(kind), *kind, "traffic", "id"]
         ranked = grouped.sort(order, descending=[True, False, False, False, False, True, False])
-        return ranked.select(*_SHOWN, _CALLS, _BASELINE)
+        return ranked.select(*_SHOWN, _CALLS, _BASELINE, *more)
 
     def _group_frame(self) -> pl.Expr:
         """Without slots a frame is the whole text, which would give each test a group of its own."""
@@ -104,56 +132,96 @@ class Evaluation(Result):
 
         Tests without slots are grouped by their confusion alone, and have no `frame`.
         """
-        failures = self.failures.with_columns(frame=self._group_frame())
-        groups = failures.group_by(*PATTERN, "error", maintain_order=True)
-        return groups.agg(traffic=pl.col("count").sum(), tests=pl.len(), example=pl.col("text").first())
+        failures = self._ranked(self._weighed.drop_nulls("error"), "error", "traffic")
+        groups = failures.with_columns(frame=self._group_frame()).group_by(
+            *PATTERN, "error", maintain_order=True
+        )
+        return groups.agg(pl.sum("traffic"), tests=pl.len(), example=pl.col("text").first()).with_columns(
+            _TRAFFIC
+        )
 
-    def _by(self, scored: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    def _rates_by(self, scored: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         table = scored.group_by(keys).agg(
-            pl.col("count").sum().alias("traffic"),
-            pl.len().cast(pl.Int64).alias("tests"),
+            pl.sum("traffic"),
+            pl.col("is_first").sum().cast(pl.Int64).alias("tests"),
             *rates(self._criteria.with_slots),
         )
-        return table.sort("failures", "traffic", *keys, descending=[True, True] + [False] * len(keys))
+        worst = (pl.col("irer") * pl.col("traffic")).fill_null(0) if self._is_sample else pl.col("failures")
+        return table.sort(
+            worst, "traffic", *keys, descending=[True, True] + [False] * len(keys)
+        ).with_columns(_TRAFFIC)
 
     @cached_property
     def by_intent(self) -> pl.DataFrame:
         """The rates for each intent."""
-        return self._by(self._scored, ["domain", "intent"])
+        return self._rates_by(self._weighed, ["domain", "intent"])
 
     @cached_property
     def by_pattern(self) -> pl.DataFrame:
         """The rates for each pattern."""
-        return self._by(masked.shown(self._scored, self._masking), PATTERN)
+        return self._rates_by(masked.shown(self._weighed, self._masking), PATTERN)
+
+    @cached_property
+    def groups(self) -> pl.DataFrame | None:
+        """With `by`, each `rate` for each `value` of a `column`, and its `tests`.
+
+        A sample's are as in `production`.
+
+        In a comparison, a group's difference is its part of the whole one, so the groups add up to that.
+        """
+        if not self._by:
+            return None
+        own = [
+            self._rates_by(
+                self._weighed.with_columns(column=pl.lit(name), value=f"by:{name}"), ["column", "value"]
+            )
+            for name in self._by
+        ]
+        sizes = pl.concat(own).sort("column", "value")
+        if self._estimated_groups is not None:
+            return sizes.select("column", "value", "tests").join(
+                self._estimated_groups, ["column", "value"], nulls_equal=True, maintain_order="left_right"
+            )
+        found = sizes.unpivot(
+            RATES, index=["column", "value", "tests"], variable_name="rate", value_name="estimate"
+        )
+        return found.drop_nulls("estimate").sort("column", "value", maintain_order=True)
 
     @cached_property
     def _pairs(self) -> pl.DataFrame:
-        return classes.pairs(self._scored)
+        return classes.pairs(self._weighed)
+
+    @cached_property
+    def _scores(self) -> dict[str, pl.DataFrame]:
+        slots = classes.slot_scores(self._weighed[: None if self._criteria.with_slots else 0])
+        return {"intents": classes.intent_scores(self._pairs), "slots": slots}
 
     @cached_property
     def intents(self) -> pl.DataFrame:
         """`name`, `tests`, `precision`, `recall` and `f1` of each intent, the worst first."""
-        return classes.intent_scores(self._pairs)
+        return self._with_traffic(self._scores["intents"])
 
     @cached_property
     def slots(self) -> pl.DataFrame:
         """The same for each slot. `tests` counts the expected slots of that name."""
-        return classes.slot_scores(self._scored[: None if self._criteria.with_slots else 0])
+        return self._with_traffic(self._scores["slots"])
 
     @cached_property
     def means(self) -> pl.DataFrame:
         """The macro and weighted `mean` of `precision`, `recall` and `f1`, `of` intents and of slots."""
-        return classes.table_of_means({"intents": self.intents, "slots": self.slots})
+        return classes.table_of_means(self._scores)
 
     @cached_property
     def confusions(self) -> pl.DataFrame:
         """`intent`, the wrong one that was `predicted`, and on how many `tests`, the commonest first."""
-        return self._pairs.filter(pl.col("intent").ne_missing(pl.col("predicted"))).drop("is_outside")
+        return self._with_traffic(
+            self._pairs.filter(pl.col("intent").ne_missing(pl.col("predicted"))).drop("is_outside")
+        )
 
     @cached_property
     def thresholds(self) -> pl.DataFrame:
         """With confidences, the accuracies at each `threshold`, and the share of tests that is `answered`."""
-        return classes.over_thresholds(self._scored)
+        return classes.over_thresholds(self._weighed)
 
     def _against_baseline(self, failed: bool, fails: bool) -> pl.DataFrame:
         if "baseline_error" not in self._outcomes:
@@ -198,11 +266,10 @@ class Evaluation(Result):
         `ser`, `semer`, `irer`, `failures`, `broken` and `still_failing` are a most, and any other figure is a
         least. `precision`, `recall` and `f1` hold for every intent, or take a dict of single intents.
         `fail_if_worse=True` is missed by a model that is significantly worse than the baseline, and
-        `min_difference` where the lower end of the difference's interval is below it. For a sample, the
-        figures that are held are those in `production`.
+        `min_difference` where the lower end of the difference's interval is below it. While a sample
+        has tests still to check, a rate meets a threshold only if its whole interval does.
         """
-        estimates = {} if self.production is None else dict(self.production["rate", "estimate"].rows())
-        return gates.missed(self.summary, estimates, self.intents, thresholds)
+        return gates.missed(self.summary, self.production, self.intents, thresholds)
 
     def write_failures(self, path: files.PathLike, *, force: bool = False) -> None:
         """Write `failures` to a table. In CSV, TSV and xlsx, slots are spelled `name = value`."""
@@ -219,4 +286,7 @@ class Evaluation(Result):
             junit.write(self.results, self._outcomes["is_scored"], file)
 
     def _page(self) -> Page:
-        return "evaluation.html", page.context(self.failures, self._pairs, self.thresholds)
+        failures = self._ranked(
+            self._weighed.drop_nulls("error"), "error", "traffic" if self._is_sample else "weight"
+        )
+        return "evaluation.html", page.context(failures, self._pairs, self.thresholds)

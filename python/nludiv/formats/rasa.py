@@ -14,10 +14,14 @@ from nludiv.base.messages import Place
 from nludiv.formats import inline
 from nludiv.formats.file import File
 from nludiv.formats.format import Format, Limits
+from nludiv.tables import review_words
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import Fault, Sheet
 
 Record = dict[str, Any] | Fault
+
+REJECTED = "#rejected "
+"""What each line of a rejected test starts with. Rasa takes it for a comment, and nludiv reads on."""
 
 _SUFFIXES = (".yml", ".yaml")
 _JSON_KEYS = ("rasa_nlu_data", "common_examples")
@@ -41,11 +45,21 @@ def _is_yaml(file: File) -> bool:
     )
 
 
+def uncovered(text: str) -> str:
+    """YAML in which the rejected tests are examples like any other."""
+    return re.sub(f"(?m)^{REJECTED}", "", text)
+
+
+def covered(lines: str) -> str:
+    """Lines of YAML that Rasa must not learn from."""
+    return re.sub(r"(?m)^(?=.)", REJECTED, lines)
+
+
 def _read_yaml(file: File) -> Iterator[Sheet]:
     from nludiv.formats import yaml_tree
 
     found: list[tuple[int, Record]] = []
-    for document in yaml_tree.load(file.name, file.text):
+    for document in yaml_tree.load(file.name, uncovered(file.text)):
         items = document.get("nlu") if isinstance(document, dict) else None
         if items and not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
             raise InputError(Place(file.name), ": `nlu` must be a list of intents, each with its examples")
@@ -62,10 +76,10 @@ def _beside_tests(file: File) -> str | None:
 
     is_only_intents = all(
         document.keys() <= {"version", "nlu"} and all("intent" in item for item in document.get("nlu") or [])
-        for document in yaml_tree.load(file.name, file.text)
+        for document in yaml_tree.load(file.name, uncovered(file.text))
         if isinstance(document, dict)
     )
-    has_comments = re.search(r"(?m)(^|\s)#", re.sub(r'"(?:[^"\\\n]|\\.)*+"', "", file.text))
+    has_comments = re.search(r"(?m)(^|\s)#", re.sub(r'"(?:[^"\\\n]|\\.)*+"', "", uncovered(file.text)))
     return "more than intents" if not is_only_intents else "comments" if has_comments else None
 
 
@@ -121,17 +135,20 @@ def flow(value: Any) -> str:
 
 
 def _write(tests: pl.DataFrame, file: BinaryIO) -> None:
-    lines = ['version: "3.1"', "nlu:"]
-    for intent, examples in groupby(tests.to_dicts(), lambda row: row["intent"]):
-        lines += [f"- intent: {flow(intent or '')}", "  examples:"]
+    parts = ['version: "3.1"\nnlu:\n']
+    for (intent, is_rejected), examples in groupby(
+        tests.to_dicts(), lambda row: (row["intent"], review_words.is_rejection(row.get("review")))
+    ):
+        lines = f"- intent: {flow(intent or '')}\n  examples:\n"
         for row in examples:
-            lines.append(f"  - text: {flow(inline.rasa(row))}")
+            lines += f"  - text: {flow(inline.rasa(row))}\n"
             own = ("text", "intent", "slots", "slot_roles")
             if metadata := {
                 name: value for name, value in row.items() if name not in own and value is not None
             }:
-                lines.append(f"    metadata: {flow(metadata)}")
-    file.write(("\n".join(lines) + "\n").encode())
+                lines += f"    metadata: {flow(metadata)}\n"
+        parts.append(covered(lines) if is_rejected else lines)
+    file.write("".join(parts).encode())
 
 
 def _can_hold(row: dict[str, Any]) -> bool:

@@ -16,7 +16,7 @@ from nludiv.tables.cells import as_text
 LESSONS = "__lessons__"
 """The column of what masking learned from each row's dialogue, such as a password in a later turn."""
 
-_ASKED = ("request", "context", "calls")
+_ASKED = ("request", "context", "calls", "other_calls")
 """The columns that follow the text. Stand-ins are numbered in this order, before the slots and the rest."""
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(uu|gu)?id)$|[a-z](Id|ID)$")
 _LABEL_NAME = re.compile(r"(?i)(^|_)(intent|domain)$")
@@ -34,7 +34,11 @@ def utterances(
         if _core.masking.is_personal(cells.name):
             # Only the few values that their text repeats matter yet, and all others would be slow.
             values = cells.cast(pl.String)
-            is_said = table["text"].str.to_lowercase().str.contains(values.str.to_lowercase(), literal=True)
+            is_said = table.select(
+                pl.col("text")
+                .str.to_lowercase()
+                .str.contains(pl.lit(values).str.to_lowercase(), literal=True)
+            ).to_series()
             rows = is_said.fill_null(False).arg_true()
             named.append((cells.name, pl.DataFrame({"row": rows, "text": values[rows]})))
     new, _, found = _core.masking.mask_rows(

@@ -32,7 +32,7 @@ def _spelled(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _for_the_page(cell: object) -> list[dict[str, Any]]:
+def for_the_page(cell: object) -> list[dict[str, Any]]:
     """Calls with each argument as JSON text. Arguments that are no object are one argument with no name."""
     found = []
     for call in json.loads(calls_in(_column(cell))["calls"][0] or "[]"):
@@ -79,12 +79,12 @@ def view(test: Mapping[str, Any], before: list[Message]) -> dict[str, Any]:
     near = {asked - 1, asked, *range(max(asked, len(messages) - 2), len(messages))}
     latest = [said for at, said in enumerate(messages) if at in near and said["speaker"] != "system"]
     return {
-        "calls": _for_the_page(test["calls"]),
+        "calls": for_the_page(test["calls"]),
         "has_failed": test["calls"] is None,
         "also_right": list(
-            map(_for_the_page, json.loads(cells.as_json(_column(test.get("also_right")))[0] or "[]"))
+            map(for_the_page, json.loads(cells.as_json(_column(test.get("also_right")))[0] or "[]"))
         ),
-        "answer": _for_the_page(test["_answer"]) if test.get("_answer") else None,
+        "answer": for_the_page(test["_answer"]) if test.get("_answer") else None,
         "messages": messages,
         "latest": [said | {"text": _cut(said["text"])} for said in latest],
         "tools": [_tool(tool["function"]) for tool in (request or {}).get("tools", [])],
@@ -106,8 +106,8 @@ def decided(test: Mapping[str, Any], decision: Mapping[str, Any], column: str) -
         raise InputError("a decision needs its calls as JSON")
     own, *others = found["calls"]
     shown, changed = view(test, []), dict[str, Json | None]()
-    if _for_the_page(own) != shown["calls"] or shown["has_failed"]:
+    if for_the_page(own) != shown["calls"] or shown["has_failed"]:
         changed[column] = Json(own)
-    if list(map(_for_the_page, others)) != shown["also_right"]:
+    if list(map(for_the_page, others)) != shown["also_right"]:
         changed["also_right"] = Json(f"[{','.join(others)}]") if others else None
     return changed

@@ -21,6 +21,9 @@ class Items(Protocol):
     def text(self, at: int) -> str:
         """What the user said."""
 
+    def conclusion(self) -> str | None:
+        """For a comparison of two models, what the reviews so far make clear. That may be an empty text."""
+
     def view(self, at: int) -> dict[str, Any]:
         """What the page needs to show an item."""
 

@@ -28,7 +28,7 @@ from nludiv.utterances.reading import UtteranceReader
 from nludiv.utterances.schema import SCHEMA
 
 MOST_UNDOS = 100
-_VERBS = {OK: "Accepted", CORRECTED: "Corrected", REJECTED: "Rejected"}
+_VERBS = {OK: "Accepted", CORRECTED: "Corrected", REJECTED: "Rejected", TO_CHECK: "Marked as unsure"}
 
 
 class StaleError(InputError):
@@ -51,7 +51,7 @@ class Session:
         labels: sources.Source | None = None,
         failures: sources.Source | None = None,
     ) -> None:
-        """`labels` has utterances whose intents and slot names are offered beside the file's own.
+        """`labels` has utterances whose intents are the only ones offered. Their slot names are offered too.
 
         Given the `failures` of an evaluation, only those tests are shown.
         """
@@ -134,7 +134,12 @@ class Session:
         items, at = self._now.items, self._at
         return {
             **{"tab": self._tab, "name": files.shown(self.path.name), "kind": items.kind, "last": last},
-            **{"at": at, "total": len(items.states), "progress": self.progress},
+            **{
+                "at": at,
+                "total": len(items.states),
+                "progress": self.progress,
+                "conclusion": items.conclusion(),
+            },
             **({"state": items.states[at], **items.view(at)} if at < len(items.states) else {"item": None}),
         }
 
@@ -156,7 +161,8 @@ class Session:
         self._save(_Version(items, before.editor.edited(changes)))
         self._earlier.append((before, at))
         self._move("unchecked" if before.items.states[at] == TO_CHECK else "next")
-        return {"verb": f"{_VERBS[items.states[at]]} and saved", "text": items.text(at)}
+        verb = "Chosen" if "choice" in decision else _VERBS[items.states[at]]
+        return {"verb": f"{verb} and saved", "text": items.text(at)}
 
     def _undo(self) -> dict[str, str]:
         if not self._earlier:

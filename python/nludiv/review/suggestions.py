@@ -8,6 +8,7 @@ from math import log
 import polars as pl
 
 from nludiv import _core
+from nludiv.testsets.states import usual_domains
 
 MOST = 9
 """One for each digit."""
@@ -25,7 +26,12 @@ def _commonest(names: pl.Series) -> list[str]:
 class Suggestions:
     """Ranks intents by the words that they share with a text. Its reviewer's own corrections come first."""
 
-    def __init__(self, tests: pl.DataFrame) -> None:
+    def __init__(self, tests: pl.DataFrame, offered: pl.Series | None = None) -> None:
+        """If any intents are `offered`, no others are."""
+        if offered is not None and offered.count():
+            tests = tests.with_columns(
+                pl.when(pl.col("intent").is_in(offered.unique().implode())).then("intent")
+            )
         named = tests.select("intent", name=pl.col("slots").list.eval(pl.element().struct["name"]))
         pairs = named.explode("name", empty_as_null=False).drop_nulls("name")
         self.slot_names = _commonest(pairs["name"])
@@ -35,9 +41,7 @@ class Suggestions:
         """Each intent's slot names."""
         for (intent, name), _ in Counter(pairs.drop_nulls().rows()).most_common():
             self.intents[intent].append(name)
-        placed = Counter(tests.select("intent", "domain").drop_nulls().rows()).most_common()
-        self.domains: dict[str, str] = dict(pair for pair, _ in reversed(placed))
-        """Each intent's commonest domain."""
+        self.domains = usual_domains(tests)
 
         labelled = tests.select("text", "intent").drop_nulls()
         examples = labelled.gather_every(labelled.height // _MOST_EXAMPLES + 1).rows()
@@ -67,4 +71,4 @@ class Suggestions:
                 scores[name] += rarity * (count / self._sizes[name]) ** 0.5
         corrected = [name for name, _ in self._corrections[intent].most_common(2)]
         ranked = [suggested, *corrected, *sorted(scores, key=lambda name: -scores[name])]
-        return [name for name in dict.fromkeys(ranked) if name and name != intent][:MOST]
+        return [name for name in dict.fromkeys(ranked) if name in self.intents and name != intent][:MOST]

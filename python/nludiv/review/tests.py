@@ -11,17 +11,17 @@ import polars as pl
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.formats.sources import Source
-from nludiv.review import calls, failures, surroundings
+from nludiv.review import calls, comparison, failures, surroundings
 from nludiv.review.editors.editor import Cells, flat
 from nludiv.review.items import Changes, facts
 from nludiv.review.slots import spellings
 from nludiv.review.suggestions import Suggestions
-from nludiv.sampling import design
+from nludiv.sampling import design, progress
 from nludiv.tables import cells
 from nludiv.tables.sheet import Sheet
 from nludiv.tables.totals import Totals
 from nludiv.tables.vocabulary import CALL_COLUMNS
-from nludiv.testsets import states
+from nludiv.testsets import guesses, states
 from nludiv.testsets.calls import labels_of
 from nludiv.testsets.reading import with_review
 from nludiv.testsets.states import CORRECTED, OK, REJECTED, TO_CHECK
@@ -74,20 +74,25 @@ class ReviewedTests:
             first += sheet.cells.height
         reader.bad.report()
         self._every = table = stack(parts)
-        self._table = table if failed is None else failures.among(table, failed)
+        self._table = _in_order(table) if failed is None else failures.among(table, failed)
+        self._is_candidate_first = progress.is_candidate_first(self._table) if failed is None else None
         self._first_states = [
             TO_CHECK if word == PRESUMED else states.of_word(word) or OK for word in self._table["review"]
         ]
         self.states = self._first_states if failed is None else [TO_CHECK] * self._table.height
         self._cells: dict[int, Cells] = {}
         """The cells that decisions have changed, for each test."""
+        self._verdicts = [] if self._is_candidate_first is None else comparison.verdicts(self._table)
+        """In a comparison, which of each test's answers are right."""
         self._added: set[tuple[int, str]] = set()
         """The sheets and the names of the columns that decisions have added."""
         labels = [part.select(*SCHEMA) for part in (table, known) if part is not None]
         if "suggested_intent" in table.columns:
             suggested = cells.trimmed(table["suggested_intent"]).drop_nulls().unique().to_frame("intent")
             labels.append(suggested)
-        self._suggestions = Suggestions(stack(labels))
+        if self._is_candidate_first is not None:
+            labels.append(guesses.labels(table, guesses.OTHER).drop("calls", strict=False))
+        self._suggestions = Suggestions(stack(labels), None if known is None else known["intent"])
         if table.height and not any("review" in self._roles(sheet) for sheet in sheets):
             runtime.notice(
                 "the tests have no column `review`, so they count as checked; the first decision adds one,"
@@ -104,6 +109,11 @@ class ReviewedTests:
     def text(self, at: int) -> str:
         return str(self._table["text"][at])
 
+    def conclusion(self) -> str | None:
+        return (
+            None if self._is_candidate_first is None else comparison.conclusion(self._table, self._verdicts)
+        )
+
     def view(self, at: int) -> dict[str, Any]:
         row = self._row(at)
         test = _with_roles(row.row(0, named=True))
@@ -113,7 +123,8 @@ class ReviewedTests:
             *_SHOWN,
             *states.COLUMNS,
             *surroundings.COLUMNS,
-            *(design.COLUMNS if "draw" in test else ()),
+            *design.own_columns(row),
+            states.NOTE,
         ]
         hidden += CALL_COLUMNS if "calls" in test else ()
         if "_error" in test:
@@ -124,10 +135,20 @@ class ReviewedTests:
             "before": before,
             "after": after,
             "facts": facts(test, hidden),
+            "note": flat(test.get(states.NOTE)),
+            "is_unsure": states.says(row, states.UNSURE)[0],
         }
         if calls.are_tested(row):
             item |= calls.view(test, before)
             item["suggestions"] = [name for name in self._suggestions.intents if "+" not in name]
+        if self._is_candidate_first is not None:
+            # The log's reply and its other columns would show which answer is its own.
+            item |= {
+                "answers": comparison.answers(row),
+                "chosen": comparison.chosen(row),
+                "after": [],
+                "facts": [],
+            }
         return {
             "item": item,
             "intents": self._suggestions.intents,
@@ -138,8 +159,10 @@ class ReviewedTests:
         first = _with_roles(self._table.row(at, named=True))
         roles = self._roles(self._sheets[first["_sheet"]])
         review = roles.get("review", "review")
-        changed: Cells = {review: REJECTED}
-        if not decision.get("reject"):
+        changed: Cells = {review: states.UNSURE if decision.get("unsure") else REJECTED}
+        if "choice" in decision and self._is_candidate_first is not None:
+            decision = comparison.as_labels(self._row(at), decision)
+        if not (decision.get("reject") or decision.get("unsure")):
             if "calls" in decision and calls.are_tested(row := self._row(at)):
                 column = roles.get("calls") or roles["intent"]
                 changed = calls.decided(row.row(0, named=True), decision, column)
@@ -154,12 +177,25 @@ class ReviewedTests:
             has_guesses = guess and self._sheets[first["_sheet"]].cells[guess][first["_offset"]]
             was_wrong = not _has_labels(test, first) or self._first_states[at] == CORRECTED
             is_corrected = test["review"] == CORRECTED or (was_wrong and not has_guesses)
-            changed = {**changed, review: CORRECTED if is_corrected else OK}
+            word = states.BOTH if decision.get("choice") == states.BOTH else OK
+            changed = {**changed, review: CORRECTED if is_corrected else word}
             self._suggestions.learn(first["intent"], test["intent"], (slot["name"] for slot in test["slots"]))
+        if (note := _note(decision)) not in (None, flat(self._row(at).row(0, named=True).get(states.NOTE))):
+            changed = {**changed, states.NOTE: note or None}
         version = copy(self)
-        version.states = [*self.states[:at], str(changed[review]), *self.states[at + 1 :]]
+        version.states = [
+            *self.states[:at],
+            str(states.of_word(str(changed[review]))),
+            *self.states[at + 1 :],
+        ]
         version._cells = self._cells | {at: {**self._cells.get(at, {}), **changed}}
         version._added = set(self._added)
+        if self._is_candidate_first is not None:
+            version._verdicts = [
+                *self._verdicts[:at],
+                *comparison.verdicts(version._row(at)),
+                *self._verdicts[at + 1 :],
+            ]
         return version, version._filled(first["_sheet"], changed, review) | {first["_row"]: changed}
 
     def _filled(self, sheet: int, changed: Cells, review: str) -> dict[int, Cells]:
@@ -216,6 +252,21 @@ class ReviewedTests:
     def _read(self, at: int, changed: Cells) -> Test:
         batch, causes = self._converted(self._sheet(at, changed))
         return _with_roles(batch.row(0, named=True) | ({"text": None, "slots": []} if causes else {}))
+
+
+def _in_order(tests: pl.DataFrame) -> pl.DataFrame:
+    """A sample in its order of drawing, however the file is sorted, and the picks of `risk` by their risk."""
+    if design.RANKED in design.own_columns(tests):
+        place = cells.as_text(tests["draw"]).str.extract(r"^\s*(\d{1,9}) ").cast(pl.Int64)
+        return tests.sort(place, nulls_last=True, maintain_order=True)
+    if {"risk", "frame"} <= {*tests.columns} and not design.is_sample(tests):
+        return tests.sort(cells.numbers(tests["risk"]), descending=True, nulls_last=True, maintain_order=True)
+    return tests
+
+
+def _note(decision: Mapping[str, Any]) -> str | None:
+    note = decision.get("note")
+    return note.encode(errors="replace").decode().strip() if isinstance(note, str) else None
 
 
 def _with_roles(test: Test) -> Test:

@@ -76,6 +76,9 @@ class ReviewedTurns:
     def text(self, at: int) -> str:
         return self._table["user"][at] or ""
 
+    def conclusion(self) -> None:
+        """Turns compare no models."""
+
     def view(self, at: int) -> dict[str, Any]:
         row, first = self._table.row(at, named=True), max(0, at - _REACH)
         near = self._table[first : at + _REACH + 1].select("dialogue_id", "user", "system")

@@ -18,7 +18,9 @@ from nludiv.tables.sheet import Sheet
 from nludiv.tables.vocabulary import LABEL_ROLES, Side, may_be_predicted_intent, meanings, plain, side_of
 
 REVIEW_ROLES = ("review", "guessed_intent", "guessed_domain", "guessed_slots")
-_NO_PREDICTIONS = re.compile(r"frame|group|topic|(guessed|suggested|baseline)_\w+|column_1|Unnamed: 0|index")
+_NO_PREDICTIONS = re.compile(
+    r"frame|group|topic|(guessed|suggested|baseline|other)_\w+|column_1|Unnamed: 0|index"
+)
 """Columns that nludiv writes, and those in which pandas writes the numbers of the rows."""
 _SPANS = r"""^\[\s*([\[(]\s*"?\d+"?\s*,\s*"?\d+"?\s*,|\{.*["']start(_offset)?["'])"""
 _CALLS = r"""(?s)^\[\s*(\]$|\{.*["'](arguments|args|input|parameters)["'])"""

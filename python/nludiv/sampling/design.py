@@ -1,7 +1,8 @@
-"""How a sample was drawn, as three columns that survive a spreadsheet.
+"""How a sample was drawn, as columns that survive a spreadsheet.
 
 `share` is the part of the traffic that a row stands for, `chance` is how likely it was to be drawn, and
-`draw`, such as "17 of 300 (kqzmp)", is its place in the order of drawing, the sample's size and its name.
+`draw`, such as "17 of 300 (kqzmp)", is its place in the order of drawing, the sample's size and its name. A
+sample of requests also has the column `design`, which `ranking` describes.
 """
 
 import hashlib
@@ -19,8 +20,10 @@ from nludiv.base.errors import InputError
 from nludiv.tables import cells
 
 COLUMNS = ("share", "chance", "draw")
+RANKED = "design"
 
 _DRAW = re.compile(r"(\d{1,9}) of (\d{1,9}) \(([a-z]+)\)")
+_LETTERS = 5
 _ROUNDING = 0.005
 """How far the sum of the shares may be from 1, since a spreadsheet may save fewer digits."""
 
@@ -31,24 +34,36 @@ class BrokenSampleError(InputError):
 
 @dataclass(frozen=True)
 class Design:
-    """The rows of a sample in the order of drawing, where neighbours are alike."""
+    """The rows of a sample in the order of drawing."""
 
     rows: NDArray[np.intp]
     """Where each stands in the table that was read."""
     shares: NDArray[np.float64]
     chances: NDArray[np.float64]
     name: str = ""
+    known: NDArray[np.float64] | None = None
+    """The values whose totals the shares were fitted to.
+
+    With none, the sample is systematic: neighbours are alike.
+    """
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether its name says that it was drawn by priority. Those of release 0.2 have five letters."""
+        return len(self.name) > _LETTERS
 
 
-def name_of(drawn: Sequence[str]) -> str:
-    """A sample's name, from the ids of its rows. Five letters for all of them give none away."""
+def name_of(drawn: Sequence[str], is_ranked: bool = False) -> str:
+    """A sample's name, which is a short hash of all its ids, so that it reveals no single one."""
     digest = hashlib.sha256("\n".join(drawn).encode()).digest()
-    return "".join(ascii_lowercase[byte % 26] for byte in digest[:5])
+    return "".join(ascii_lowercase[byte % 26] for byte in digest[: _LETTERS + is_ranked])
 
 
-def columns(names: Sequence[str], counts: pl.Series, chances: pl.Series) -> pl.DataFrame:
+def columns(
+    names: Sequence[str], counts: pl.Series, chances: pl.Series, is_ranked: bool = False
+) -> pl.DataFrame:
     """The design of a sample whose rows are in the order of drawing. `counts` need only be in proportion."""
-    name = name_of(names)
+    name = name_of(names, is_ranked)
     draws = [f"{at} of {len(names)} ({name})" for at in range(1, len(names) + 1)]
     weights = counts.to_numpy() / chances.to_numpy()
     return pl.DataFrame({"share": weights / weights.sum(), "chance": chances, "draw": draws})
@@ -57,6 +72,11 @@ def columns(names: Sequence[str], counts: pl.Series, chances: pl.Series) -> pl.D
 def has_draws(table: pl.DataFrame) -> bool:
     """Whether a table has the column `draw` as `columns` made it."""
     return table.schema.get("draw") == pl.String and table["draw"].str.contains(_DRAW.pattern).any()
+
+
+def own_columns(table: pl.DataFrame) -> list[str]:
+    """The columns of a table that hold a sample's design."""
+    return [name for name in (*COLUMNS, RANKED) if name in table] if has_draws(table) else []
 
 
 def is_sample(table: pl.DataFrame) -> bool:

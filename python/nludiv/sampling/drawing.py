@@ -1,14 +1,12 @@
-"""Drawing a sample of traffic: systematically in order of risk, with chances that follow count and risk.
+"""Drawing a sample: requests are put in a random order of *priority*, and the first of them are taken.
 
-Picture the candidates laid end to end in order of risk, each as long as its count times the *tilt* of its
-risk. The sample is the candidates under evenly spaced points from a random start. A candidate longer than
-the spacing is taken for certain.
+A request's priority is its *size* over a random number, so every beginning of that order is itself a sample
+(Duffield, Lund and Thorup 2007). A review can therefore stop anywhere, and a sample can grow. The random
+number is a hash of the request, so the samples of two logs overlap as much as they can.
 
-Only the sums of *buckets*, which are short stretches of that line, and the members of a few hundred buckets
-are ever looked at. So nothing is sorted, and Spark draws the same sample as one machine.
+A request's size is its count times the *tilt* of its risk. Risks are rounded to *levels*, and only the
+traffic of each level and its first requests are needed. So Spark draws the same sample as one machine.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -18,7 +16,8 @@ from nludiv import _core
 
 Floats = NDArray[np.float64]
 
-_LEVELS, _LEVELS_PER_LOGIT, _BUCKET_BITS = 256, 10, 10
+_LEVELS, _LEVELS_PER_LOGIT = 256, 10
+_LEVEL_RISKS = 1 / (1 + np.exp(-(np.arange(_LEVELS) + 0.5 - _LEVELS / 2) / _LEVELS_PER_LOGIT))
 
 _MOST_LOSS = 1.125
 """If risk says nothing of a model's errors, the tilt may raise the variance by this factor and no more."""
@@ -27,19 +26,28 @@ _EVEN_ODDS = 0.5
 """A review of a candidate that is riskier than this tells no more, since its outcome is easier to foresee."""
 
 
-def lined_up(keys: NDArray[np.uint64], counts: NDArray[np.int64], risks: Floats, seed: int) -> pl.DataFrame:
-    """Candidates with their places on the line: `key`, `count`, `bucket`, and a random `lot` within it."""
-    lots = (_core.draws(keys, seed) >> 1).astype(np.int64)  # Spark has no unsigned integers
+def uniform(keys: NDArray[np.uint64], seed: int) -> Floats:
+    """For each key, a number between 0 and 1 that is as good as random."""
+    return ((_core.draws(keys, seed) >> 12) + 0.5) / 2**52
+
+
+def lined_up(
+    keys: NDArray[np.uint64], counts: NDArray[np.int64], risks: Floats | None, seed: int
+) -> pl.DataFrame:
+    """Requests with their `key`, `count` and `level`, and their `priority` before the tilt.
+
+    A comparison has no `risks`. Its random numbers are exponential, so that each request that comes next is
+    drawn from the rest by its traffic alone. The test of `sequential` rests on that.
+    """
+    lots = uniform(keys, seed)
+    if risks is None:
+        lots, risks = -np.log1p(-lots), np.full(len(keys), 0.5)
     with np.errstate(divide="ignore"):
         logits = np.log(risks / (1 - risks))
     levels = (logits * _LEVELS_PER_LOGIT + _LEVELS / 2).clip(0, _LEVELS - 1).astype(np.int32)
-    buckets = levels << _BUCKET_BITS | (lots >> (63 - _BUCKET_BITS)).astype(np.int32)
-    return pl.DataFrame({"key": keys, "count": counts, "bucket": buckets, "lot": lots}).filter(counts > 0)
-
-
-def bucket_sums(line: pl.DataFrame) -> pl.DataFrame:
-    """Each `bucket` with its `traffic` and its `largest` count."""
-    return line.group_by("bucket").agg(traffic=pl.col("count").sum(), largest=pl.col("count").max())
+    return pl.DataFrame({"key": keys, "count": counts, "level": levels, "priority": counts / lots}).filter(
+        counts > 0
+    )
 
 
 def tilts(risks: Floats, traffic: Floats) -> Floats:
@@ -54,50 +62,21 @@ def tilts(risks: Floats, traffic: Floats) -> Floats:
     return np.asarray(choices[np.argmax(losses <= _MOST_LOSS)])
 
 
-def draw(
-    sums: pl.DataFrame, members: Callable[[list[int]], pl.DataFrame], size: int, seed: int
-) -> pl.DataFrame:
-    """The drawn candidates in their order on the line, each with its `chance` of being drawn.
+def level_sums(line: pl.DataFrame) -> pl.DataFrame:
+    """Each `level` with its `traffic`."""
+    return line.group_by("level").agg(traffic=pl.col("count").sum())
 
-    `sums` is from `bucket_sums`, and `members` gives the rows of `lined_up` that are in some buckets.
+
+def draw(line: pl.DataFrame, sums: pl.DataFrame, size: int) -> tuple[pl.DataFrame, float, float]:
+    """The first requests, the priority of the next one or else 0, and the mean risk of all the traffic.
+
+    The requests have `key`, `count`, `risk`, `size` and `priority`. `line` must hold at least the first
+    `size + 1` requests of each level, and `sums` is from `level_sums` of them all.
     """
-    sums = sums.sort("bucket")
-    buckets, traffic = sums["bucket"].to_numpy(), sums["traffic"].to_numpy().astype(float)
-    level_risks = 1 / (1 + np.exp(-(np.arange(_LEVELS) + 0.5 - _LEVELS / 2) / _LEVELS_PER_LOGIT))
-    by_level = tilts(level_risks, np.bincount(buckets >> _BUCKET_BITS, traffic, _LEVELS).astype(float))
-    tilt = by_level[buckets >> _BUCKET_BITS]
-
-    def fetched(positions: NDArray[np.intp]) -> pl.DataFrame:
-        rows = members(buckets[positions].tolist()).sort("bucket", "lot", "key")
-        return rows.with_columns(length=rows["count"] * by_level[rows["bucket"].to_numpy() >> _BUCKET_BITS])
-
-    longest = fetched(np.argsort(-sums["largest"].to_numpy() * tilt, kind="stable")[: size + 1])
-    if longest.height <= size:
-        return longest.drop("length").with_columns(chance=1.0)
-    certain = _certain(longest, float((traffic * tilt).sum()), size)
-    np.subtract.at(traffic, buckets.searchsorted(certain["bucket"].to_numpy()), certain["count"].to_numpy())
-
-    ends, count = (traffic * tilt).cumsum(), size - certain.height
-    spacing = ends[-1] / count
-    points = (np.random.default_rng(seed).random() + np.arange(count)) * spacing
-    hit, which = np.unique(ends.searchsorted(points, "right"), return_inverse=True)
-    rows = fetched(hit).join(certain, on="key", how="anti", maintain_order="left")
-    # Each point moves from the whole line to the shorter one that has only the buckets that were hit.
-    from_end = ends[hit][which] - points
-    positions = (traffic * tilt)[hit].cumsum()[which] - from_end
-    at = rows["length"].to_numpy().cumsum().searchsorted(positions, "right").clip(max=rows.height - 1)
-    drawn = rows[at].with_columns(chance=pl.col("length") / spacing)
-    return pl.concat([certain.with_columns(chance=1.0), drawn]).drop("length")
-
-
-def draw_from(line: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
-    """`draw`, where the whole table of `lined_up` is at hand."""
-    return draw(bucket_sums(line), lambda buckets: line.filter(pl.col("bucket").is_in(buckets)), size, seed)
-
-
-def _certain(longest: pl.DataFrame, total: float, size: int) -> pl.DataFrame:
-    """The candidates that are as long as the spacing, which shrinks as each of them leaves the line."""
-    ranked = longest.sort("length", "key", descending=[True, False]).head(size - 1)
-    lengths = ranked["length"].to_numpy()
-    spacings = (total - (lengths.cumsum() - lengths)) / (size - np.arange(len(lengths)))
-    return ranked.head(int(np.cumprod(lengths >= spacings).sum()))
+    traffic = np.bincount(sums["level"], sums["traffic"], _LEVELS).astype(float)
+    tilt = pl.Series(tilts(_LEVEL_RISKS, traffic)).gather(line["level"])
+    ranked = line.with_columns(size=pl.col("count") * tilt, priority=pl.col("priority") * tilt)
+    first = ranked.top_k(size + 1, by=["priority", "key"]).sort("priority", "key", descending=True)
+    first = first.with_columns(risk=pl.Series(_LEVEL_RISKS).gather(first["level"])).drop("level")
+    cutoff = first["priority"][size] if first.height > size else 0.0
+    return first.head(size), cutoff, float(_LEVEL_RISKS @ traffic / traffic.sum())

@@ -1,11 +1,12 @@
 """Rates in the whole traffic, with intervals, from a sample of it.
 
-A rate is a ratio of two weighted sums: events over trials. Its variance is found from the differences between
-neighbours in the order of drawing, as suits a systematic sample. Each limit is a
+A rate is a ratio of two weighted sums: events over trials. Its variance is that of what the known risks
+leave unexplained or, in a systematic sample, comes from the differences between neighbours. Each limit is a
 quantile of the beta distribution with that mean and variance after a part of one more event is added, as in
 Jeffreys' interval. That part keeps the interval honest where few events, or none, were met.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -37,6 +38,12 @@ def variance(design: Design, values: Floats) -> float:
     values, unseen = values[is_drawn], 1 - design.chances[is_drawn]
     if len(values) < 2:
         return float((values**2 * unseen).sum())
+    if design.known is not None:
+        basis = (design.known * design.shares[:, None])[is_drawn] * np.sqrt(unseen)[:, None]
+        axes, scaled = np.linalg.qr(basis)[0], values * np.sqrt(unseen)
+        # A row that the fit leans on looks nearer to it than it is.
+        leverage = (axes**2).sum(axis=1).clip(max=0.9)
+        return float(((scaled - axes @ (axes.T @ scaled)) ** 2 / (1 - leverage)).sum())
     steps = np.diff(values) ** 2 * (unseen[1:] + unseen[:-1]) / 2
     return float(steps.sum() * len(values) / (2 * (len(values) - 1)))
 
@@ -78,7 +85,7 @@ class Proportion:
         step = float((doubtful**2 * unseen * misses).sum()) / missed / room
         mean = (1 - missed / room + _UNSEEN * step) / (1 + _UNSEEN * step)
         # A variance from few rows is itself in doubt, so it is widened as Student's interval is.
-        freedom = max(2, 2 * (np.count_nonzero(unseen) - 1) / 3)
+        freedom = max(2, (np.count_nonzero(unseen) - 1) * (2 / 3 if self.design.known is None else 1))
         widening = (stdtrit(freedom, ALPHA / 2) / ndtri(ALPHA / 2)) ** 2
         spread = (
             widening * variance(self.design, self.influences) / room**2 + _UNSEEN * (step * (1 - mean)) ** 2
@@ -120,9 +127,9 @@ class Change:
     went: Rate
 
     @classmethod
-    def between(cls, rate: Rate, baseline: Rate) -> "Change":
-        more = rate.errors - baseline.errors
-        return cls(*(Rate(rate.design, d.clip(min=0), rate.trials, rate.is_share) for d in (more, -more)))
+    def of(cls, design: Design, more: Floats, trials: Floats, is_share: bool) -> "Change":
+        """From how many `more` errors each row has than it had."""
+        return cls(*(Rate(design, side.clip(min=0), trials, is_share) for side in (more, -more)))
 
     @cached_property
     def _correlation(self) -> float:
@@ -145,13 +152,25 @@ class Change:
             change + margin(came.high - came.estimate, went.estimate - went.low),
         )
 
-    def p_value(self) -> float:
-        """The weighted counterpart of McNemar's test: the least alpha whose interval leaves out 0."""
-        low, high = np.log(1e-15), 0.0
-        for _ in range(30):
-            found = self.estimate(np.exp(middle := (low + high) / 2))
-            low, high = (middle, high) if found.low <= 0 <= found.high else (low, middle)
-        return float(np.exp(high))
+
+def p_value(change: Callable[[float], Estimate]) -> float:
+    """The weighted counterpart of McNemar's test: the least alpha at which an interval leaves out 0."""
+    low, high = np.log(1e-15), 0.0
+    for _ in range(30):
+        found = change(np.exp(middle := (low + high) / 2))
+        low, high = (middle, high) if found.low <= 0 <= found.high else (low, middle)
+    return float(np.exp(high))
+
+
+def of_all_traffic(change: Estimate, share: float, error: float, alpha: float = ALPHA) -> Estimate:
+    """A change in some `share` of the traffic as one in all of it. That share has a standard `error`."""
+    doubt = ndtri(1 - alpha / 2) * error
+    # The share's error matters as much as the change is large, so it cannot carry a limit across 0.
+    low, high = (
+        change.estimate * share + side * np.hypot((limit - change.estimate) * share, doubt * limit)
+        for side, limit in ((-1, change.low), (1, change.high))
+    )
+    return Estimate(change.estimate * share, float(low), float(high))
 
 
 def reviews_to_halve(design: Design) -> int | None:

@@ -64,7 +64,7 @@ def carried(others: pl.DataFrame) -> list[str]:
 
     stale = {column.name for column in others if is_ours(column)}
     stale |= {"frame"} if "group" in stale else set()
-    stale |= {*design.COLUMNS} if design.has_draws(others) else set()
+    stale |= {*design.own_columns(others)}
     return [name for name in others.columns if name not in stale]
 
 

@@ -17,7 +17,7 @@ from nludiv.selection.options import Options
 from nludiv.selection.picking import Group, Picker
 from nludiv.selection.topics import grouping
 from nludiv.testsets.refresh import Refresh
-from nludiv.utterances.candidates import Log, Pool
+from nludiv.utterances.candidates import Log, Pool, Units
 from nludiv.utterances.reading import UtteranceReader
 
 
@@ -63,9 +63,9 @@ class Pipeline:
             options.keep, options.exclude, options.reading, build(Masking, options.arguments)
         )
 
-    def read(self, source: Source, keep_others: bool = True, keep_turns: bool = False) -> Pool:
+    def read(self, source: Source, keep_others: bool = True, units: Units | None = None) -> Pool:
         """A log as candidates. Those that are kept or excluded cannot be picked."""
-        pool = Pool.read(source, self.reader, self.masking, keep_others, keep_turns)
+        pool = Pool.read(source, self.reader, self.masking, keep_others, units)
         pool.withhold(self.refresh.excluded, self.refresh.taken)
         return pool
 

@@ -21,7 +21,6 @@ from nludiv.selection.results import Selection
 from nludiv.tables.files import PathLike, guarded
 from nludiv.utterances.candidates import PATTERN, Pool, ids
 from nludiv.utterances.schema import stack
-from nludiv.utterances.situations import Situations
 
 
 @taking(SETTINGS.values())
@@ -69,11 +68,10 @@ def finished(
     picker: Picker,
     picks: list[Numbers],
     save_encoder: PathLike | None = None,
-    situations: Situations | None = None,
 ) -> Selection:
-    """The result of some picks from each group. Their `situations`, if given, become the tests."""
-    picked = situations.rows if situations else pool.rows_of(np.concatenate(picks))
-    others = pipeline.reader.finished((situations or pool).others_of(picked["origin"]))
+    """The result of some picks from each group."""
+    picked = pool.rows_of(np.concatenate(picks))
+    others = pipeline.reader.finished(pool.others_of(picked["origin"]))
     finisher = pipeline.finisher(plan)
     new = finisher.new(picked, others.select(carried(others)))
     tests = stack([*finisher.kept(plan.kept, pipeline.refresh), new])

@@ -86,7 +86,7 @@ def signed(table: pl.DataFrame) -> pl.DataFrame:
 
 def unsigned(table: pl.DataFrame) -> pl.DataFrame:
     """A table whose keys are as they were before `signed`."""
-    return table.with_columns(pl.col("^(pattern_|intent_)?key$").reinterpret(signed=False))
+    return table.with_columns(pl.col("^((pattern_|intent_)?key|__tools__)$").reinterpret(signed=False))
 
 
 def key_order() -> Column:

@@ -11,6 +11,7 @@ from pyspark.sql import functions as sf
 from nludiv.base.errors import InputError, check_whole
 from nludiv.base.messages import Place
 from nludiv.base.settings import taking
+from nludiv.dialogues.steps import TOOLS
 from nludiv.selection.finishing import TEST_COLUMNS, carried
 from nludiv.selection.methods.risk import Risk
 from nludiv.selection.options import SETTINGS, Options
@@ -19,7 +20,7 @@ from nludiv.selection.topics.model import TopicModel
 from nludiv.spark import bridge, executors, risk
 from nludiv.spark.bridge import collected, distributed
 from nludiv.spark.jobs import Call
-from nludiv.spark.tasks import Divide, Finish, LogSchema, Pick, Read, Resolve
+from nludiv.spark.tasks import Divide, Finish, LogSchema, Merging, Pick, Read, Resolve
 from nludiv.testsets.refresh import LOGGED
 from nludiv.utterances.candidates import Divider, equal_share
 from nludiv.utterances.schema import SCHEMA, stack
@@ -51,10 +52,15 @@ def select(dataframe: DataFrame, *, largest_group: int | None = None, **options:
         return call.result(as_tests(call, pipeline, log, plan, picks))
 
 
-def read_log(call: Call, dataframe: DataFrame, pipeline: Pipeline) -> "SparkLog":
-    """A log, merged into candidates that stay cached until the call ends."""
-    refresh, layout = pipeline.refresh, LogSchema.of(bridge.empty(dataframe), pipeline.reader)
-    read = Read(layout, pipeline.options.reading, pipeline.method.weight_column, pipeline.masking)
+def read_log(
+    call: Call, dataframe: DataFrame, pipeline: Pipeline, units: Merging | None = None
+) -> "SparkLog":
+    """A log, merged into candidates that stay cached until the call ends. A sample has `units` of its own."""
+    refresh, layout = (
+        pipeline.refresh,
+        LogSchema.of(bridge.empty(dataframe), pipeline.reader, units is not None),
+    )
+    read = Read(layout, pipeline.options.reading, pipeline.method.weight_column, pipeline.masking, units)
     resolve = Resolve(pipeline.options.seed, np.sort(np.concatenate([refresh.excluded, refresh.taken])))
     example = read.merged(layout.fitted(layout.blank))
     by_key = call.mapped(dataframe, read, example).repartition("key").sortWithinPartitions("key")
@@ -66,7 +72,9 @@ def as_tests(call: Call, pipeline: Pipeline, log: "SparkLog", plan: Plan, picks:
     is_small, layout = plan.groups["added"].sum() <= _BROADCAST_TESTS, log.layout
     picked = log.candidates.join(sf.broadcast(picks) if is_small else picks, "key")
     empty = [name for name in layout.optional if not plan.intents[layout.others[name]].sum()]
-    names = _carried(picked, {name: plain for name, plain in layout.others.items() if name not in empty})
+    names = _carried(
+        picked, {name: plain for name, plain in layout.others.items() if name not in (*empty, TOOLS)}
+    )
     finisher = pipeline.finisher(plan)
     old = finisher.kept(plan.kept, pipeline.refresh)
     finish = Finish(finisher, names, [table.clear() for table in old])

@@ -1,6 +1,6 @@
 """What the executors do for `select`. Each step runs the code that one machine runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from nludiv import _core
 from nludiv.base import runtime
+from nludiv.dialogues.steps import TOOLS
 from nludiv.encoders import Encoder
 from nludiv.masking import Masking
 from nludiv.masking.masker import RAW
@@ -25,6 +26,9 @@ from nludiv.utterances.others import ORIGIN
 from nludiv.utterances.reading import UtteranceReader
 from nludiv.utterances.schema import SCHEMA, WEIGHT, of_texts, stack
 
+Merging = Callable[[pl.DataFrame], pl.DataFrame]
+"""As `Units.merged`."""
+
 _ROLES, _CORRUPT = "slot_roles", "_corrupt_record"
 
 
@@ -39,7 +43,7 @@ class LogSchema:
     """Those of them that one machine leaves out where they are empty."""
 
     @classmethod
-    def of(cls, log: pl.DataFrame, reader: UtteranceReader) -> "LogSchema":
+    def of(cls, log: pl.DataFrame, reader: UtteranceReader, has_units: bool) -> "LogSchema":
         """The layout for a log that has these columns."""
         filled = pl.DataFrame({name: ["1"] for name in log.columns})
         bare, full = (reader.convert(sheet(table)).table for table in (log, filled))
@@ -51,9 +55,13 @@ class LogSchema:
         names += RAW
         types = {_ROLES: pl.String(), "calls": pl.String(), WEIGHT: pl.Float32(), **log.schema, **bare.schema}
         types |= dict(zip(RAW, (SCHEMA["text"], SCHEMA["slots"]), strict=True))
+        # The hash that tells a sample's units apart keeps its name, by which the kernels know it.
+        units = {TOOLS: TOOLS} if has_units else {}
         return cls(
-            pl.DataFrame(schema={name: types[name] for name in (*SCHEMA, WEIGHT, *names)}),
-            {name: f"other{at}" for at, name in enumerate(names)},
+            pl.DataFrame(
+                schema={name: types.get(name, pl.UInt64) for name in (*SCHEMA, WEIGHT, *names, *units)}
+            ),
+            {name: f"other{at}" for at, name in enumerate(names)} | units,
             [name for name in names if name not in bare.columns],
         )
 
@@ -73,6 +81,7 @@ class Read:
     reading: Reading
     weight: str | None
     masking: Masking
+    units: Merging | None = None
 
     def __call__(self, tables: Tables) -> Iterator[pl.DataFrame]:
         reader = UtteranceReader("log", self.reading, weight=self.weight)
@@ -93,7 +102,8 @@ class Read:
             if hidden := (is_hidden := cells.is_hidden(batch["text"])).sum():
                 runtime.notice("requests whose words are hidden, left out", count=int(hidden))
                 batch = batch.filter(~is_hidden)
-            yield self.merged(self.layout.fitted(self.masking.to_merge(batch, with_raw=True)))
+            batch = self.masking.to_merge(batch, with_raw=True)
+            yield self.merged(self.layout.fitted(self.units(batch) if self.units else batch))
 
     def merged(self, batch: pl.DataFrame) -> pl.DataFrame:
         batch = batch.with_columns(with_identity(batch)["key"])
@@ -127,12 +137,13 @@ class Resolve:
         return map(self.candidates, gathered(tables, "key"))
 
     def candidates(self, rows: pl.DataFrame) -> pl.DataFrame:
-        pool = Pool.of([rows.drop("key")])
+        pool = Pool.of([unsigned(rows).drop("key")])
         keys = pool.candidates.keys()
         found = pool.candidates.rows(np.arange(len(keys), dtype=np.uint32), runtime.job())
+        of_words = with_identity(of_texts(found["text"]))["key"].to_numpy() if TOOLS in rows else keys
         places = (
-            np.searchsorted(self.unavailable, keys, "left"),
-            np.searchsorted(self.unavailable, keys, "right"),
+            np.searchsorted(self.unavailable, of_words, "left"),
+            np.searchsorted(self.unavailable, of_words, "right"),
         )
         return found.drop("origin").with_columns(
             *pool.others_of(found["origin"]),

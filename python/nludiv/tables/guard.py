@@ -4,7 +4,7 @@ A run claims each output before its long work. The claim is refused unless the f
 untouched output of nludiv. `files.replacing` then asks `release` whether a claimed file is still as it was.
 
 An output that was built on kept tests is untouched, but holds the work that people put into those. Its
-receipt names the kept files by a hash, and only a run that keeps them again may replace it.
+receipt has a hash of each reviewed test, and only a run that keeps them all again may replace it.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nludiv.base.errors import InputError
@@ -21,8 +21,6 @@ from nludiv.tables import receipts
 
 Stamp = tuple[int, int, int] | None
 """What changes when a file is saved: its inode, size and time. None if there is no file."""
-
-_IN_MEMORY = "table"
 
 
 def stamp(path: Path) -> Stamp:
@@ -40,19 +38,27 @@ class Kept:
 
     files: Mapping[Path, Stamp] = field(default_factory=dict)
     """Each file, as it was before it was read."""
-    has_table: bool = False
-    """Whether reviewed tests came from a table in memory."""
+    reviews: frozenset[str] | None = frozenset()
+    """The `words_for` the reviewed tests that the output gets from them, or None until those are read."""
+    has_all: bool = True
+    """Whether those are all the reviewed tests that the files have."""
 
     @classmethod
     def of(cls, paths: Iterable[Path]) -> "Kept":
         """Files that are about to be read."""
-        return cls({path.resolve(): stamp(path) for path in paths})
+        return cls({path.resolve(): stamp(path) for path in paths}, None)
+
+
+def words_for(ids: Iterable[str]) -> frozenset[str]:
+    """A short word for each of some tests."""
+    return frozenset(hashlib.sha256(id.encode()).hexdigest()[:10] for id in ids)
 
 
 @dataclass(frozen=True)
 class _Claim:
     stamp: Stamp
-    origins: set[str]
+    reviews: frozenset[str] | None
+    force: bool
 
 
 _claims: ContextVar[dict[Path, _Claim]] = ContextVar("claims")
@@ -70,8 +76,10 @@ def claiming() -> Iterator[None]:
 
 def claim(path: Path, name: str, *, force: bool = False, kept: Kept | None = None) -> None:
     """Refuse the output `name` at the resolved `path`, or hold it. `kept` is given if it is a test set."""
-    if is_claimed(path):
+    # The command line claims its output before it has read the kept tests, so the claim is then made again.
+    if (earlier := _claims.get().get(path)) and (earlier.reviews is not None or kept is None):
         return
+    force = force or bool(earlier and earlier.force)
     if not path.parent.is_dir():
         raise InputError(Place(name), ": its folder does not exist")
     if path.exists() and not path.is_file():
@@ -79,9 +87,14 @@ def claim(path: Path, name: str, *, force: bool = False, kept: Kept | None = Non
     if not os.access(path.parent, os.W_OK):
         raise InputError(Place(name), ": its folder is read-only")
     before = kept.files[path] if kept and path in kept.files else stamp(path)
-    held = _Claim(before, _origins(path, kept or Kept()))
-    if before and not force and (problem := _problem(path, held.origins, kept)):
-        keep: list[Part] = [] if kept is None else ["build on its tests with ", Option("keep", name), ", "]
+    held = _Claim(earlier.stamp if earlier else before, kept.reviews if kept else frozenset(), force)
+    # If the file has changed since the first claim, `release` says so.
+    if before and before == held.stamp and not force and (problem := _problem(path, kept)):
+        keep: list[Part] = (
+            []
+            if kept is None or path in kept.files
+            else ["build on its tests with ", Option("keep", name), ", "]
+        )
         cures: list[Part] = ["write to another name, or replace it with ", Option("force", True)]
         raise InputError(Place(name), f": {problem}; ", *keep, *cures)
     _claims.get()[path] = held
@@ -92,34 +105,27 @@ def is_claimed(path: Path) -> bool:
     return path in _claims.get({})
 
 
-def _problem(path: Path, origins: set[str], kept: Kept | None) -> str | None:
+def _problem(path: Path, kept: Kept | None) -> str | None:
     """Why a file that exists may not be replaced."""
+    lost = "holds reviewed tests that this run does not keep"
     if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         return "is read-only"
-    if not path.stat().st_size or (kept and path in kept.files):
+    if not path.stat().st_size:
         return None
+    if kept and path in kept.files:
+        return None if kept.has_all else "holds reviewed tests that were not drawn again"
     if (earlier := receipts.find(path)) is None:
         return "was changed since nludiv wrote it, or is not nludiv's, so it may hold a person's work"
-    return None if earlier <= origins else "holds reviewed tests that this run does not keep"
-
-
-def _origins(output: Path, kept: Kept) -> set[str]:
-    """A word for each of the kept sources that may hold a person's work."""
-
-    def word(path: Path) -> str:
-        # A file beside the output goes by its name alone, so that the folder can move.
-        name = path.name if path.parent == output.parent else path
-        return hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
-
-    worked_on = [path for path in kept.files if not path.is_file() or receipts.find(path) != set()]
-    return {*map(word, worked_on), *[_IN_MEMORY] * kept.has_table}
+    if kept and kept.reviews is None:
+        return lost if earlier and not kept.files else None
+    return None if earlier <= (kept.reviews or set() if kept else set()) else lost
 
 
 def release(path: Path, name: str, draft: Path) -> None:
     """The last step before `draft` replaces `path`. A file that was not claimed gets no receipt."""
     if (held := _claims.get({}).get(path)) is None:
         return
-    receipts.issue(draft, held.origins)
+    receipts.issue(draft, held.reviews or ())
     if stamp(path) not in (held.stamp, None):
         raise InputError(Place(name), ": was saved while nludiv ran, and is left as it is; run again")
-    _claims.get()[path] = _Claim(stamp(draft), held.origins)
+    _claims.get()[path] = replace(held, stamp=stamp(draft))

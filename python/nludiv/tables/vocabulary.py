@@ -103,7 +103,7 @@ NAME_ROLES = frozenset({"intent", "domain", "action"})
 """The roles that hold the name of a label."""
 LABEL_ROLES = NAME_ROLES | {"slots", "annotated"}
 
-CALL_COLUMNS = ("calls", "also_right", "guessed_calls", "predicted_calls", "request")
+CALL_COLUMNS = ("calls", "also_right", "guessed_calls", "other_calls", "predicted_calls", "request")
 """The columns that hold JSON in a table that has `calls`. Inside nludiv they are text."""
 
 # A name such as `golden intent` or `predicted_node_score` is made of the words below.

@@ -11,7 +11,7 @@ from nludiv.base.errors import InputError
 from nludiv.base.messages import some_of
 from nludiv.formats.sources import Source, paths
 from nludiv.masking import Masking
-from nludiv.tables import guard
+from nludiv.tables import guard, receipts
 from nludiv.tables.columns import Columns
 from nludiv.tables.options import Reading
 from nludiv.testsets import states
@@ -65,6 +65,13 @@ class Refresh:
         once = _once(kept, review == states.TO_CHECK, answers)
         kept, table = kept.filter(once), table.filter(once)
         _check_agreement(kept, table)
+        # An untouched output that was built on no review holds nobody's work, even if its tests count as
+        # checked.
+        is_untouched = origin.files and all(
+            path.is_file() and receipts.find(path) == set() for path in origin.files
+        )
+        reviewed = kept["id"].filter((review.filter(once) != states.TO_CHECK) & (not is_untouched))
+        origin = replace(origin, reviews=guard.words_for(reviewed))
         as_logged = with_identity(masking(kept.select(*SCHEMA)))
         if raw := (as_logged["text"] != kept["text"]).sum():
             runtime.notice("kept tests that hold personal data, and stay as they are", count=int(raw))
@@ -78,7 +85,6 @@ class Refresh:
             runtime.notice(
                 "tests that are kept although they are among the excluded utterances", count=int(inside)
             )
-        origin = replace(origin, has_table=not origin.files and (review != states.TO_CHECK).any())
         return cls(kept, rejected, others, excluded.to_numpy(), origin, masking)
 
     @property

@@ -12,47 +12,46 @@ from nludiv.base.errors import InputError
 from nludiv.base.messages import Part
 from nludiv.formats.labels import calls_in
 from nludiv.tables import cells
+from nludiv.tables.review_words import BOTH as BOTH
+from nludiv.tables.review_words import CORRECTED as CORRECTED
+from nludiv.tables.review_words import OK as OK
+from nludiv.tables.review_words import REJECTED as REJECTED
+from nludiv.tables.review_words import TO_CHECK as TO_CHECK
+from nludiv.tables.review_words import UNSURE as UNSURE
+from nludiv.tables.review_words import meaning_of
 from nludiv.testsets.labels import respelled
 from nludiv.utterances.schema import free_name
 
-TO_CHECK, OK, CORRECTED, REJECTED = "to check", "ok", "corrected", "rejected"
 CHECKED = (OK, CORRECTED)
-UNSURE = "unsure"
+NOTE = "review_note"
+NO_SLOTS = "(none)"
 
 GUESSES = ("guessed_intent", "guessed_domain", "guessed_slots")
 COLUMNS = ("review", *GUESSES)
 
-_WORDS = {
-    TO_CHECK: ("", TO_CHECK, "tocheck", "todo", "to do", "to review", "unchecked", "unreviewed", "pending"),
-    UNSURE: (UNSURE, "not sure", "unclear", "maybe", "?", "??", "???"),
-    OK: (
-        *(OK, "okay", "presumed ok", "yes", "y", "x", "done", "checked", "reviewed", "verified", "confirmed"),
-        *("correct", "good", "accept", "accepted", "approve", "approved", "true", "1", "✓", "✔", "✅", "👍"),
-    ),
-    CORRECTED: (CORRECTED, "fixed", "changed", "edited"),
-    REJECTED: (
-        *(REJECTED, "reject", "no", "n", "junk", "spam", "garbage", "drop", "dropped", "delete", "deleted"),
-        *("remove", "removed", "discard", "discarded", "exclude", "excluded", "❌", "👎"),
-    ),
-}
-"""A word that could mean two things, as `wrong`, `false` and `skip` do, is left out, and so stops a run."""
-
-_MEANINGS = {word: meaning for meaning, words in _WORDS.items() for word in words}
-
 SLOT = pl.element().struct["name"] + " = " + pl.element().struct["value"]
 """Spells each of a list of slots for people."""
 # An empty cell would not do for no slots: some formats drop it, so it means that no guess was recorded.
-_SLOTS = pl.col("slots").list.eval(SLOT).list.sort().list.join("; ").replace("", "(none)")
-
-
-def _meaning(cell: str | None) -> str | None:
-    word = " ".join((cell or "").lower().replace("_", " ").replace("-", " ").split())
-    return _MEANINGS.get(word.rstrip(".!\ufe0f").removesuffix(".0"))
+_SLOTS = pl.col("slots").list.eval(SLOT).list.sort().list.join("; ").replace("", NO_SLOTS)
 
 
 def of_word(cell: str | None) -> str | None:
     """The state that a cell of `review` stands for, or None for a word that is not known."""
-    return TO_CHECK if (meaning := _meaning(cell)) == UNSURE else meaning
+    meaning = meaning_of(cell)
+    return {UNSURE: TO_CHECK, BOTH: OK}.get(meaning or "", meaning)
+
+
+def says(tests: pl.DataFrame, meaning: str) -> pl.Series:
+    """Whether each test's `review` is a word for `UNSURE`, or for `BOTH`. Its state does not tell those."""
+    if "review" not in tests:
+        return _has(tests)
+    words = cells.as_text(tests["review"]).fill_null("")
+    return words.is_in([word for word in words.unique() if meaning_of(word) == meaning])
+
+
+def spelled_slots(tests: pl.DataFrame) -> pl.Series:
+    """Each test's slots as a column of guesses has them."""
+    return tests.select(_SLOTS).to_series()
 
 
 def of(tests: pl.DataFrame, place: Callable[[int], Part] = lambda row: f"row {row + 1}") -> pl.Series:
@@ -60,7 +59,9 @@ def of(tests: pl.DataFrame, place: Callable[[int], Part] = lambda row: f"row {ro
     if "review" not in tests.columns:
         return pl.repeat(OK, tests.height, eager=True).alias("review")
     words = cells.as_text(tests["review"]).fill_null("")
-    meanings = words.replace_strict({word: _meaning(word) for word in words.unique()}, return_dtype=pl.String)
+    meanings = words.replace_strict(
+        {word: meaning_of(word) for word in words.unique()}, return_dtype=pl.String
+    )
     for row in meanings.is_null().arg_true().head(1):
         raise InputError(
             place(row),
@@ -69,6 +70,7 @@ def of(tests: pl.DataFrame, place: Callable[[int], Part] = lambda row: f"row {ro
         )
     is_changed = _is_changed(tests, "intent") | _is_changed(tests, "domain") | _slots_changed(tests)
     is_changed |= calls_changed(tests)
+    meanings = meanings.replace(BOTH, OK)
     return meanings.set(is_changed & meanings.is_in([TO_CHECK, OK]), CORRECTED).replace(UNSURE, TO_CHECK)
 
 
@@ -92,7 +94,7 @@ def _is_changed(tests: pl.DataFrame, label: str) -> pl.Series:
 def _slots_changed(tests: pl.DataFrame) -> pl.Series:
     if "guessed_slots" not in tests.columns:
         return _has(tests)
-    sides = tests.select(_SLOTS).to_series(), cells.trimmed(tests["guessed_slots"])
+    sides = spelled_slots(tests), cells.trimmed(tests["guessed_slots"])
     now, guess = (side.str.replace_all(r"\s+", "") for side in sides)
     return (now != guess).fill_null(False)
 
@@ -133,6 +135,12 @@ def domains(tests: pl.DataFrame) -> pl.Series:
     if "guessed_domain" not in tests.columns:
         return tests["domain"]
     return tests["domain"].set(_is_changed(tests, "intent") & ~_is_changed(tests, "domain"), None)
+
+
+def usual_domains(tests: pl.DataFrame) -> dict[str, str]:
+    """Each intent's commonest domain."""
+    pairs = tests.drop_nulls(["intent", "domain"]).group_by("intent", "domain").len()
+    return dict(pairs.sort("len", "domain").select("intent", "domain").rows())
 
 
 def is_from_dialogue(tests: pl.DataFrame) -> pl.Series:

@@ -1,7 +1,7 @@
 """A log's candidates, and its high-traffic patterns."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Protocol
 
@@ -93,18 +93,37 @@ class Log(Protocol):
         """
 
 
+def by_answer(batch: pl.DataFrame, more: pl.Series | None = None) -> pl.DataFrame:
+    """Rows that are merged only if their labels are equal too, and any `more` texts."""
+    table = batch.select(*LABELS, _TOOLS, **({} if more is None else {"more": more}))
+    return batch.with_columns(_core.answer_hashes(table, runtime.job())["answer"].alias(TOOLS))
+
+
 def _in_dialogues(
-    batches: list[pl.DataFrame], dialogues: Dialogues, masking: Masking, with_situations: bool
+    batches: list[pl.DataFrame], dialogues: Dialogues, masking: Masking, by_situation: bool
 ) -> Iterator[pl.DataFrame]:
-    """Raw requests with their dialogues' lessons for masking, and perhaps their situation as `ORIGIN`."""
+    """Raw requests with their dialogues' lessons for masking. `by_situation` keeps other histories apart."""
     lessons = whole_dialogues.lessons(batches, dialogues, masking) if masking.mask else None
-    hashes = whole_dialogues.situations(batches, dialogues, masking) if with_situations else None
+    hashes = whole_dialogues.situations(batches, dialogues, masking) if by_situation else None
     start = 0
     for batch in batches:
         more = [] if lessons is None else [lessons.gather(batch[TURN])]
-        more += [] if hashes is None else [hashes.slice(start, batch.height).alias(ORIGIN)]
+        more += [] if hashes is None else [hashes.slice(start, batch.height).alias(TOOLS)]
         start += batch.height
         yield batch.with_columns(more)
+
+
+Batches = Iterable[pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class Units:
+    """How a sample merges rows. A text is one candidate for each answer that it got, and each history."""
+
+    chosen: Callable[[Batches], Batches] = iter
+    """Gives the raw rows to draw from."""
+    merged: Callable[[pl.DataFrame], pl.DataFrame] = by_answer
+    """Says which of the masked rows are one."""
 
 
 @dataclass
@@ -120,10 +139,10 @@ class Pool:
     excluded: int = 0
     topics: NDArray[np.uint64] | None = None
     """After `divide`, each candidate's topic, or 0."""
-    turns: list[pl.DataFrame] = field(default_factory=list)
-    """With `keep_turns`, the unmerged rows of a log of dialogues. Their `ORIGIN` is their situation."""
     steps: Steps | None = None
-    """Set if the rows are the steps of a log of tool calls. Several candidates may then have one text."""
+    """Set if the rows are the steps of a log of tool calls."""
+    repeats_texts: bool = False
+    """Whether several candidates may have one text, as steps and the units of a sample do."""
 
     @classmethod
     def of(cls, batches: Iterable[pl.DataFrame], keep_others: bool = True) -> "Pool":
@@ -134,7 +153,7 @@ class Pool:
                 weight = {"weight": WEIGHT} if WEIGHT in batch.columns else {}
                 origins = log.add(batch.select(*SCHEMA, _TOOLS, **weight), job)["origin"]
                 rows, empty = rows + batch.height, empty + origins.null_count()
-                own = batch.drop(*SCHEMA, *weight.values())
+                own = batch.drop(*SCHEMA, *weight.values(), _TOOLS)
                 if keep_others and own.width:
                     others.append(own.with_columns(origins.alias(ORIGIN)))
                 job.advance(batch.height)
@@ -147,28 +166,25 @@ class Pool:
         reader: UtteranceReader,
         masking: Masking,
         keep_others: bool = True,
-        keep_turns: bool = False,
+        units: Units | None = None,
     ) -> "Pool":
         """Read a log that must not be empty."""
-        turns = []
 
         def masked() -> Iterator[pl.DataFrame]:
             batches = reader.batches(source, defer=True)
-            first = list(islice(batches, 1))
-            every: Iterable[pl.DataFrame] = chain(first, batches)
+            every: Batches = chain(list(islice(batches, 1)), batches)
             if reader.requests:
-                every = _in_dialogues(list(every), reader.requests.dialogues, masking, keep_turns)
-            for batch in every:
+                every = _in_dialogues(list(every), reader.requests.dialogues, masking, units is not None)
+            for batch in units.chosen(every) if units else every:
                 # The rest of a row is masked once it is picked, with the mapping that its raw text starts.
                 has_others = keep_others and bool({*batch.columns} - {*SCHEMA, WEIGHT})
                 batch = masking.to_merge(batch, with_raw=has_others)
-                if ORIGIN in batch:
-                    turns.append(batch)
-                yield batch.drop(ORIGIN, strict=False)
+                yield units.merged(batch) if units else batch
 
         pool = cls.of(runtime.ahead(masked()), keep_others)
-        pool.fetch, pool.turns = reader.fetch, turns
+        pool.fetch = reader.fetch
         pool.steps = reader.requests.dialogues.steps if reader.requests else None
+        pool.repeats_texts = bool(pool.steps or units)
         if not len(pool.candidates):
             raise empty_error(source)
         if pool.empty_rows:
@@ -181,7 +197,7 @@ class Pool:
 
     def withhold(self, excluded: NDArray[np.uint64], kept: NDArray[np.uint64]) -> None:
         """Keep the candidates with these keys out of every group. Their rows still count as traffic."""
-        if self.steps and (len(excluded) or len(kept)):
+        if self.repeats_texts and (len(excluded) or len(kept)):
             # The key of a text alone, as in a training set, stands for all the candidates that have it.
             texts = self.candidates.texts(np.arange(len(self.candidates), dtype=np.uint32), runtime.job())
             of_texts_alone = with_identity(of_texts(texts["text"]))["key"].to_numpy()

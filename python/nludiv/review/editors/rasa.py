@@ -8,8 +8,9 @@ import yaml
 
 from nludiv.base.errors import InputError
 from nludiv.formats.file import File
-from nludiv.formats.rasa import flow
-from nludiv.review.editors.editor import Cells, Span, TextEditor, line_starts, lines_of
+from nludiv.formats.rasa import covered, flow, uncovered
+from nludiv.review.editors.editor import Cells, Span, TextEditor, cut, line_starts, lines_of
+from nludiv.tables.review_words import is_rejection
 from nludiv.tables.sheet import Sheet
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -57,8 +58,10 @@ class RasaYaml(TextEditor):
     """
 
     def __init__(self, file: File, sheets: Sequence[Sheet]) -> None:
-        examples = list(self._examples(file.text))
-        super().__init__(file, (span for _, span, _, _ in examples))
+        text = uncovered(file.decoder.whole(file.text))
+        examples = list(self._examples(text))
+        super().__init__(file, ())
+        self._pieces = cut(text, (span for _, span, _, _ in examples))
         self._headings = [heading for _, _, heading, _ in examples]
         self._is_first = [is_first for *_, is_first in examples]
         for at in (at for at, is_first in enumerate(self._is_first) if is_first):
@@ -68,6 +71,8 @@ class RasaYaml(TextEditor):
             )
         places = {line: at for at, (line, *_) in enumerate(examples)}
         self._rows = [places.get(line) for line in lines_of(sheets)]
+        words = [word for sheet in sheets for word in sheet.cells.get_column("review", default=sheet.lines)]
+        self._rejected = {at for at, word in zip(self._rows, words, strict=True) if is_rejection(word)}
         if not examples:
             raise InputError("its examples are lines of a block, which have no `metadata`")
 
@@ -104,6 +109,8 @@ class RasaYaml(TextEditor):
                 if len(changes) == 1:
                     raise InputError(_CANNOT)
                 continue
+            if "review" in cells:
+                (self._rejected.add if is_rejection(cells["review"]) else self._rejected.discard)(at)
             if "intent" in cells:
                 self._headings[at] = replace(self._headings[at], name=flow(cells["intent"]))
             super()._apply({at: {name: value for name, value in cells.items() if name != "intent"}})
@@ -130,7 +137,12 @@ class RasaYaml(TextEditor):
         parts = []
         for at, heading in enumerate(self._headings):
             parts.append(self._pieces[2 * at])
-            if self._is_first[at] or heading.name != self._headings[at - 1].name:
-                parts += [heading.before, heading.name, heading.after]
-            parts.append(self._pieces[2 * at + 1])
+            # A rejected example is a comment for Rasa, and so is its heading, which must not be left empty.
+            is_rejected, own = at in self._rejected, self._pieces[2 * at + 1]
+            is_other = heading.name != self._headings[at - 1].name or is_rejected != (
+                at - 1 in self._rejected
+            )
+            if self._is_first[at] or is_other:
+                own = heading.before + heading.name + heading.after + own
+            parts.append(covered(own) if is_rejected else own)
         return "".join(parts) + self._pieces[-1]

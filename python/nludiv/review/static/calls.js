@@ -32,9 +32,18 @@ function spelled(calls) {
 }
 
 /** Calls on one line each, as in `pay(amount: 5)`. */
-function brief(calls) {
+export function brief(calls) {
   const given = (args) => args.map(({ name, json }) => (name === null ? json : `${name}: ${json}`)).join(", ");
   return calls.map(({ name, args }) => `${name}(${given(args)})`).join("\n") || NO_CALL;
+}
+
+/** Opens the whole request of a test. */
+export function showRequest({ messages, tools }) {
+  const described = (tool) => [make("h3", {}, tool.name), make("p", {}, tool.description), make("pre", {}, tool.schema)];
+  $("messages").replaceChildren(...messages.map(line));
+  $("tools").replaceChildren(...(tools.length ? tools.flatMap(described) : [make("p", {}, "The log does not have the tools.")]));
+  $("request").showModal();
+  $("messages").scrollTop = $("messages").scrollHeight;
 }
 
 /**
@@ -140,7 +149,7 @@ export class Calls extends Editor {
     if (name === "ArrowLeft" || name === "ArrowRight") {
       this.move(name === "ArrowRight" ? 1 : -1);
     } else if (name === "/") {
-      this.showRequest();
+      showRequest(this.item);
     } else if (name === "+") {
       this.addRightAnswer();
     } else if (name === "," || name === "=") {
@@ -157,15 +166,6 @@ export class Calls extends Editor {
       return false;
     }
     return true;
-  }
-
-  showRequest() {
-    const { messages, tools } = this.item;
-    const described = (tool) => [make("h3", {}, tool.name), make("p", {}, tool.description), make("pre", {}, tool.schema)];
-    $("messages").replaceChildren(...messages.map(line));
-    $("tools").replaceChildren(...(tools.length ? tools.flatMap(described) : [make("p", {}, "The log does not have the tools.")]));
-    $("request").showModal();
-    $("messages").scrollTop = $("messages").scrollHeight;
   }
 
   draw() {

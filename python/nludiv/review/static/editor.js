@@ -104,7 +104,7 @@ export class Editor {
   drawList(notes) {
     const isChanged = JSON.stringify(this.labels) !== this.first;
     $("accept").firstChild.textContent = isChanged ? "Save the correction" : "Accept";
-    $("search").hidden = $("accept").disabled = false;
+    $("search").hidden = $("accept").hidden = $("accept").disabled = false;
     $("choices").replaceChildren(...this.choices().map((one, at) => choice({
       shortcut: !this.query && at < 9 && String(at + 1),
       label: make("bdi", {}, one.name),

@@ -1,13 +1,14 @@
 // The page: it asks the server for an item, shows it, and sends back what the reviewer decides.
 
 import { Calls } from "./calls.js";
+import { Choice } from "./choice.js";
 import { $, make } from "./dom.js";
 import { Editor } from "./editor.js";
 import { Test } from "./test.js";
 import { Turn } from "./turn.js";
 
 let view = null; // the server's last answer
-let item = null; // the Test, Calls or Turn that is shown
+let item = null; // the Test, Calls, Choice or Turn that is shown
 let isBusy = false;
 let isStopped = false;
 let waitingKeys = []; // keys that were pressed while a decision was being saved
@@ -46,6 +47,8 @@ async function ask(action, body = {}) {
   }
 }
 
+const decide = (decision) => ask("decide", { ...decision, note: $("note").value });
+
 function draw() {
   const { total, progress: { ok, corrected, rejected } } = view;
   const done = ok + corrected + rejected;
@@ -55,8 +58,10 @@ function draw() {
   $("reviewed").replaceChildren(count(done), make("small", {}, `of ${count(total)}`));
   const share = ok + corrected && `${Math.round((100 * corrected) / (ok + corrected))}%`;
   $("wrong").replaceChildren(count(corrected), make("small", {}, share));
+  $("wrong").parentNode.hidden = view.conclusion !== null;
+  $("conclusion").textContent = view.conclusion;
   $("rejected").textContent = count(rejected);
-  $("rejected-figure").hidden = $("reject").hidden = noun === "turn";
+  for (const id of ["rejected-figure", "reject", "unsure", "note"]) $(id).hidden = noun === "turn";
   $("progress").ariaValueNow = Math.round((100 * done) / total);
   [ok, corrected, rejected].forEach((part, at) => {
     $("progress").children[at].style.width = `${(100 * part) / total}%`;
@@ -65,11 +70,16 @@ function draw() {
 
   $("work").hidden = !view.item;
   $("end").hidden = Boolean(view.item);
-  $("reject").disabled = !view.item;
+  $("reject").disabled = $("unsure").disabled = !view.item;
   $("accept").disabled = true;
-  for (const id of ["calls", "answers"]) $(id).replaceChildren();
   const Kind = noun === "turn" ? Turn : view.item?.calls ? Calls : Test;
-  item = view.item && new Kind(view, (decision) => ask("decide", decision));
+  const edit = () => {
+    item = new Kind(view, decide);
+    item.draw();
+  };
+  for (const id of ["calls", "answers"]) $(id).replaceChildren();
+  item = view.item && (view.item.answers ? new Choice(view, decide, edit) : new Kind(view, decide));
+  $("accept").hidden = Boolean(view.item?.answers);
   if (!item) {
     const left = total - done;
     const [title, text] = left
@@ -80,7 +90,10 @@ function draw() {
     return;
   }
   $("place").textContent = `${noun === "test" ? "Test" : "Turn"} ${count(view.at + 1)} of ${count(total)}`;
-  $("state").textContent = $("state").className = view.state;
+  const isChoice = view.item.answers && ["ok", "corrected"].includes(view.state);
+  $("state").textContent = view.item.is_unsure ? "unsure" : isChoice ? "decided" : view.state;
+  $("state").className = isChoice ? "ok" : view.state;
+  $("note").value = view.item.note ?? "";
   $("facts").replaceChildren(...view.item.facts.map(
     ([name, value]) => make("span", {}, make("b", {}, `${name} `), make("bdi", {}, value)),
   ));
@@ -90,7 +103,9 @@ function draw() {
 
 const actions = {
   accept: () => item?.accept(),
-  reject: () => item instanceof Editor && ask("decide", { reject: true }),
+  reject: () => view.kind === "tests" && item && decide({ reject: true }),
+  unsure: () => view.kind === "tests" && item && decide({ unsure: true }),
+  annotate: () => $("note").focus(),
   skip: () => ask("move", { to: "unchecked" }),
   back: () => ask("move", { to: "previous" }),
   forward: () => ask("move", { to: "next" }),
@@ -100,6 +115,7 @@ const actions = {
 };
 const SHORTCUTS = new Map(Object.entries({
   Enter: "accept", Delete: "reject", "-": "reject", " ": "skip", PageUp: "back", PageDown: "forward", "?": "help",
+  ".": "unsure", ";": "annotate",
 }));
 
 const isUndo = (event) => (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key.toLowerCase() === "z";
@@ -127,9 +143,10 @@ document.addEventListener("keydown", (event) => {
   const isBrowsers = ((event.ctrlKey || event.metaKey) && !isUndo(event)) || key === "Tab" || /^F\d/.test(key);
   if (isBrowsers || event.isComposing || document.querySelector("dialog[open]")) return;
   if (target.matches("button") && (key === "Enter" || key === " ")) return;
-  if (target.matches(".slot input, .argument textarea")) {
+  if (target.matches(".slot input, .argument textarea, #note")) {
     if (key !== "Enter" && key !== "Escape") return;
     event.preventDefault();
+    target.blur();
     $("search").focus();
     return;
   }

@@ -1,0 +1,52 @@
+"""`nludiv merge`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nludiv.cli import options, output, selection
+from nludiv.tables.options import Reading
+
+app = typer.Typer()
+
+
+@app.command()
+@options.reads
+def merge(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILES...", help="Test sets, or reviewers' copies of one.", show_default=False
+        ),
+    ],
+    reading: Reading,
+    out: Annotated[
+        Path, typer.Option("--output", "-o", help="Write the tests to this file.", show_default=False)
+    ],
+    only_checked: Annotated[
+        bool,
+        typer.Option("--only-checked", help="Make training data: only the checked texts and their labels."),
+    ] = False,
+    format: selection.FormatName = None,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Take a sample too, and replace a file that may hold a person's work."),
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Join test sets or several reviewers' copies of one, or make training data of them."""
+    from nludiv.masking import Masking
+    from nludiv.testsets import merging
+    from nludiv.testsets.writing import writers
+
+    writers(out, format)
+    options.check_outputs([], [], force=force, tests=out, keep=files, inputs=files)
+    result = merging.merge(files, only_checked=only_checked, force=force, **reading)
+    result.write(out, format=format, skip_bad=bool(reading["skip_bad"]), force=force)
+    disputed = Masking().table(result.disputed.with_columns(result.disputed["decisions"].list.join(" | ")))
+    if json:
+        return output.show_json({**result.summary, "table": disputed})
+    output.show_figures(result.summary, {"agreement": ".1%"})
+    if disputed.height:
+        output.show_table(disputed, "Decided differently, and to check again", most=15)

@@ -1,0 +1,85 @@
+import nludiv
+import polars as pl
+import pytest
+from nludiv import InputError
+
+LOG = [{"text": f"play [song : tune {word}]", "intent": "play"} for word in ("a", "b", "c", "d", "e")]
+
+
+def copy_of(tests, *decisions):
+    """Each decision is a review's word, or an intent that corrects the guess."""
+    words = [word if word in ("ok", "rejected", "to check") else "ok" for word in decisions]
+    intents = [
+        "play" if word == decision else decision for word, decision in zip(words, decisions, strict=True)
+    ]
+    return tests.with_columns(review=pl.Series(words), intent=pl.Series(intents))
+
+
+@pytest.fixture
+def picked():
+    return nludiv.select(LOG, fraction=1, method="random").tests.sort("text")
+
+
+def test_copies_are_joined_and_their_differences_go_back_to_check(picked, cli):
+    nludiv.write_tests(copy_of(picked, "ok", "stop", "stop", "to check", "to check"), "ann.xlsx")
+    nludiv.write_tests(copy_of(picked, "ok", "Stop", "rejected", "pause", "to check").reverse(), "bo.csv")
+    found = cli("merge", "ann.xlsx", "bo.csv", "-o", "all.jsonl", "--json").json
+    assert (found["decided_twice"], found["agreement"], found["to_check"]) == (3, pytest.approx(2 / 3), 2)
+    tests = nludiv.read_utterances("all.jsonl")
+    assert tests["intent", "review"].rows() == [
+        ("play", "ok"),
+        ("stop", "corrected"),
+        ("play", "to check"),
+        ("pause", "corrected"),
+        ("play", "to check"),
+    ]
+    assert tests["review_note"][2] == "decided as stop (song = tune c), and as rejected"
+    assert cli("merge", "ann.xlsx", "bo.csv", "-o", "all.jsonl").status == 0
+    assert cli("merge", "ann.xlsx", "-o", "all.jsonl").status == 2
+
+
+def test_sets_that_number_their_own_rows_are_kept_apart():
+    sets = [[{"id": "1", "text": text, "intent": "x"}] for text in ("one", "two")]
+    assert nludiv.merge(sets).tests["id"].n_unique() == 2
+
+
+def test_training_data_has_only_checked_tests_and_no_mark(picked):
+    data = nludiv.merge(
+        [copy_of(picked, "ok", "stop", "rejected", "to check", "ok")], only_checked=True
+    ).tests
+    assert (data.columns, data["intent"].to_list()) == (
+        ["text", "domain", "intent", "slots"],
+        ["play", "stop", "play"],
+    )
+
+
+def test_copies_of_a_sample_stay_one_and_only_force_trains_on_it(picked):
+    sample = nludiv.sample(LOG).tests
+    halves = [
+        copy_of(sample, "ok", "ok", *["to check"] * 3),
+        copy_of(sample, "to check", "ok", "ok", "ok", "stop"),
+    ]
+    assert nludiv.evaluate(nludiv.merge(halves)).intent_accuracy == pytest.approx(0.8)
+    for files, options in ((halves, {"only_checked": True}), ([halves[0], picked], {})):
+        with pytest.raises(InputError, match="looks perfect"):
+            nludiv.merge(files, **options)
+        assert "draw" not in nludiv.merge(files, force=True, **options).tests
+
+
+def test_a_rejected_test_is_a_comment_for_rasa(picked, tmp_path):
+    import yaml
+    from nludiv.review.session import Session
+
+    def examples():
+        return sum(len(item["examples"]) for item in yaml.safe_load(path.read_text())["nlu"])
+
+    nludiv.write_tests(
+        copy_of(picked, "to check", "rejected", "ok", "ok", "rejected"), path := tmp_path / "t.yml"
+    )
+    assert (examples(), nludiv.read_utterances(path).height) == (3, 5)
+    session = Session(path, {})
+    view = session.act("open", None)
+    view = session.act("decide", view | {"reject": True})
+    assert examples() == 2
+    session.act("undo", view)
+    assert examples() == 3
