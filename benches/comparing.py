@@ -96,6 +96,10 @@ def worth(estimates: np.ndarray, pair: Pair, counts: np.ndarray) -> float:
     return np.average((pair.gains - true) ** 2, weights=counts) / max(1e-30, ((estimates - true) ** 2).mean())
 
 
+def spelled(size: float) -> str:
+    return "exact" if size > 1e12 else f"{size:,.0f}"
+
+
 def judged(pair: Pair, counts: np.ndarray, draws: int, is_asked: bool) -> tuple[float, float, float]:
     """The bias in standard errors of one estimate, the coverage and the worth."""
     found, true = [], np.average(pair.gains, weights=counts)
@@ -146,9 +150,15 @@ def rivals(pair: Pair, counts: np.ndarray, draws: int) -> list[str]:
             chances, estimates = np.minimum(1, SIZE * doubts / doubts.sum()), []
             for seed in range(draws):
                 known = np.where(np.random.default_rng(seed).random(len(keys)) < chances, pair.gains, np.nan)
-                estimates.append(ASIMeanEstimator().estimate(known, (new - old) * pair.differs, chances).mean)
+                proxy = (new - old) * pair.differs
+                try:
+                    estimate = ASIMeanEstimator().estimate(known, proxy, chances).mean
+                except ValueError:
+                    estimate = np.nan
+                # It fails where no review met a difference, and then gets the plain weighted mean.
+                estimates.append(np.nansum(known / chances) / len(keys) if np.isnan(estimate) else estimate)
             found.append(np.array(estimates))
-    return [*(f"{worth(estimates, pair, counts):,.0f}" for estimates in found), "", ""][:3]
+    return [*(spelled(worth(estimates, pair, counts)) for estimates in found), "", ""][:3]
 
 
 if __name__ == "__main__":
@@ -185,7 +195,7 @@ if __name__ == "__main__":
             )
             row(
                 *(pair.name, traffic, f"{100 * gain:+.2f}", f"{share:.1%}", f"{270 / share:,.0f}"),
-                "exact" if worthy > 1e12 else f"{worthy:,.0f}",
+                spelled(worthy),
                 *rivals(pair, counts, draws),
                 *(f"{bias:+.2f}", f"{coverage:.1%}", f"{two_bias:+.2f}", f"{two_coverage:.1%}"),
                 f"{np.median(np.abs(decisions(pair, counts, draws))):.0f}",

@@ -152,3 +152,46 @@ def test_between_equal_models_few_reviews_ever_become_clear(skew):
     orders = (np.argsort(rng.exponential(size=600) / counts)[:300] for _ in range(600))
     clear = [Reviews(counts[order] / counts.sum(), gains[order]).better() for order in orders]
     assert np.count_nonzero(clear) <= 0.05 * 600
+
+
+@pytest.mark.parametrize("is_comparison", [False, True])
+def test_a_text_that_came_in_several_locales_counts_in_each_by_its_traffic(is_comparison):
+    log = pl.DataFrame(
+        [
+            {"text": text, "intent": "stop", "count": count, "locale": locale, "email": f"{locale}@mail.org"}
+            for at in range(10)
+            for text, locale, count in ((f"play {at}", "us", 60), (f"Play {at}", "gb", 40 if at < 5 else 10))
+        ]
+    )
+    against = log.select("text", intent=pl.lit("play")) if is_comparison else None
+    tests = nludiv.sample(log, against=against).tests.with_columns(review=pl.lit("ok"))
+    is_early = pl.col("text").str.tail(1) < "5"
+    tests = tests.with_columns(intent=pl.when(is_early).then(pl.lit("play")).otherwise(pl.lit("stop")))
+    groups = nludiv.evaluate(tests, by="locale").groups.filter(rate="intent_accuracy")
+    expected = {"gb": 150 / 850, "us": 0} if is_comparison else {"gb": 50 / 250, "us": 0.5}
+    found = groups["value", "difference" if is_comparison else "estimate"]
+    assert dict(found.rows()) == pytest.approx(expected)
+    assert "mail.org" not in tests.write_ndjson()
+    with pytest.raises(InputError, match="does not record their values"):
+        nludiv.evaluate(tests, by="email")
+
+
+def test_a_comparison_whose_answers_were_edited_gives_no_figure(world):
+    log, new, truth = world
+    tests = reviewed(nludiv.sample(log, against=new).tests, truth)
+    for edited, cause in (
+        (tests.drop("other_intent"), "lost its column 'other_intent'"),
+        (tests.with_columns(other_intent="guessed_intent"), "no longer differ: 120"),
+    ):
+        assert cause in nludiv.evaluate(edited).summary["no_production_figure"]
+
+
+def test_both_counts_for_neither_model_whatever_the_label_is(world):
+    log, new, truth = world
+    tests = reviewed(nludiv.sample(log, against=new).tests, truth).with_columns(review=pl.lit("both"))
+    for same in (
+        tests,
+        nludiv.merge([tests, tests]).tests,
+        nludiv.sample(log, against=new, keep=tests).tests,
+    ):
+        assert nludiv.evaluate(same).summary["difference"] == 0

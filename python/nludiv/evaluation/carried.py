@@ -27,6 +27,28 @@ def are_wanted(tests: pl.DataFrame, header: list[str]) -> bool:
     return bool(has_guess(tests).any()) and (is_comparison or "predicted" not in map(side_of, header))
 
 
+def damage(tests: pl.DataFrame) -> str | None:
+    """Why a comparison no longer has the two answers that it was drawn with, if so."""
+    if progress.is_candidate_first(tests) is None:
+        return None
+    names = ["intent", "slots", *(["calls"] if "calls" in tests else [])]
+    if lost := [side + name for side in (GUESSED, OTHER) for name in names if side + name not in tests]:
+        return f"the comparison has lost its column {lost[0]!r}"
+    are_equal = pl.select(
+        pl.all_horizontal(
+            calls.column(tests, GUESSED + name).eq_missing(calls.column(tests, OTHER + name))
+            for name in names
+        )
+    ).to_series()
+    if not are_equal.any():
+        return None
+    return (
+        f"tests whose two answers were edited, so that they no longer differ: {are_equal.sum():,}; put"
+        " back the"
+        f" columns that start with {GUESSED!r} and {OTHER!r}, and correct only the label"
+    )
+
+
 def predictions(tests: pl.DataFrame) -> list[Predictions]:
     """The guesses or, for a comparison, the candidate's answers and then those of the log."""
     sides, is_first = [guesses.labels(tests, GUESSED)], progress.is_candidate_first(tests)

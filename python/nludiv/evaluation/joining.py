@@ -34,6 +34,7 @@ class Wanted:
     def __init__(self, tests: pl.DataFrame) -> None:
         self.hidden = slots.hidden_in(tests)
         """The slots whose values the tests hide."""
+        self._tests = tests
         self._keys = words.of_tests(tests.with_row_index(TEST))["key"].implode()
         every = pl.concat([calls.column(tests, name) for name in _ID_COLUMNS]).drop_nulls()
         self._ids, self._has_pseudonyms = every.implode(), every.str.starts_with(pseudonyms.PREFIX).any()
@@ -45,10 +46,13 @@ class Wanted:
         return words.with_keys(predictions, self.hidden).with_columns(masked)
 
     def among(self, predictions: pl.DataFrame) -> pl.DataFrame:
-        """Those rows with keys that may be for any test. A log has millions of others."""
-        return predictions.filter(
+        """Those rows with keys that may be for any test. A log has millions of others, and of repeats."""
+        rows = predictions.filter(
             pl.any_horizontal(pl.col(words.KEYS).is_in(self._keys), _ANY_ID.is_in(self._ids))
         )
+        rows = rows if TURN in rows else _without_repeats(rows, self._tests)
+        # A copy, since a filtered text still holds on to all the texts of its batch.
+        return pl.read_ipc_stream(rows.write_ipc_stream(None).getvalue())
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import polars as pl
 from nludiv.base import runtime
 from nludiv.base.errors import InputError, check_strings
 from nludiv.base.messages import Option, Place, some_of
-from nludiv.evaluation import calls, carried, caveats, classes, gates, noise, production, truth
+from nludiv.evaluation import calls, carried, caveats, classes, gates, grouping, noise, production, truth
 from nludiv.evaluation.answers import TEST, lined_up
 from nludiv.evaluation.endpoint import Endpoint
 from nludiv.evaluation.models import Model, can_answer_steps
@@ -29,7 +29,7 @@ from nludiv.sampling import design, progress
 from nludiv.tables import files
 from nludiv.tables.options import Reading
 from nludiv.testsets import states
-from nludiv.testsets.calls import column, step_numbers
+from nludiv.testsets.calls import step_numbers
 from nludiv.utterances.candidates import ids, with_identity
 from nludiv.utterances.schema import LABELS
 
@@ -43,7 +43,6 @@ _FIGURES = (
     "agreement",
 )
 """The figures of the summary that are attributes too."""
-_MOST_GROUPS = 200
 _GUESSED = pl.selectors.by_name("guessed_intent", require_all=False)
 
 
@@ -103,6 +102,8 @@ def evaluate(
         _check_labels(table, everything.height, intent_only, given.header)
         ask = partial(for_tests, replace(given, table=table), chosen=prediction_columns, threshold=threshold)
         is_comparison = progress.is_candidate_first(everything) is not None
+        if checked and is_comparison:
+            raise InputError(Option("checked"), " cannot hold for a comparison, whose labels start at random")
         own = carried.predictions(table) if is_carried or is_comparison else []
         with _saving(save_predictions, [source, baseline], force):
             answers = (
@@ -122,17 +123,20 @@ def evaluate(
         table = table if checked else _without_echoes(table, predicted)
         outcomes = _outcomes(table, predicted[:2], with_slots, is_comparison).hstack(parts)
         table, outcomes = (side.with_columns(_shown_domains(table)) for side in (table, outcomes))
-        outcomes = outcomes.with_columns(_groups(table, by, Masking(mask)))
+        outcomes = outcomes.with_columns(grouping.columns(table, by, Masking(mask)))
         objection = (
             _objection(outcomes, _outcomes(table, predicted[2:], with_slots, True)) if predicted[2:] else None
         )
+        objection = carried.damage(everything) or objection
         estimated = production.estimate(everything, outcomes, with_slots, by, objection)
         every = outcomes.with_columns(
             traffic=estimated.traffic, weight=estimated.weights, is_first=parts[TEST].is_first_distinct()
         )
         table, outcomes, *predicted = (side.filter(every["is_first"]) for side in (table, every, *predicted))
 
-        summary = _sizes(outcomes, everything.height, unasked) | _figures(every.filter("is_scored"), criteria)
+        summary = _sizes(outcomes, everything.height, unasked, is_comparison) | _figures(
+            every.filter("is_scored"), criteria
+        )
         if design.is_sample(everything):
             # Only a sample's weights can give these.
             summary |= dict.fromkeys(
@@ -308,20 +312,7 @@ def _objection(given: pl.DataFrame, own: pl.DataFrame) -> str | None:
     )
 
 
-def _groups(tests: pl.DataFrame, by: Sequence[str], masking: Masking) -> list[pl.Series]:
-    """The columns that `by` names, as text. They get `by:` before their names."""
-    spellings = {name.lower(): name for name in tests.columns}
-    for name in by:
-        if name.lower() not in spellings:
-            raise InputError(Option("by", name), ": the tests have no such column")
-        if (count := tests[spellings[name.lower()]].n_unique()) > _MOST_GROUPS:
-            raise InputError(
-                Option("by", name), f" has {count:,} values, and at most {_MOST_GROUPS} can be told apart"
-            )
-    return [masking.ids(column(tests, spellings[name.lower()])).alias(f"by:{name}") for name in by]
-
-
-def _sizes(outcomes: pl.DataFrame, rows: int, unasked: int) -> dict[str, int]:
+def _sizes(outcomes: pl.DataFrame, rows: int, unasked: int, is_comparison: bool) -> dict[str, int]:
     """How many tests there are and, unless all count, how many are of each kind."""
     scored, unchecked = int(outcomes["is_scored"].sum()), int((outcomes["review"] == states.TO_CHECK).sum())
     undecided = outcomes.filter("is_undecided")
@@ -332,7 +323,7 @@ def _sizes(outcomes: pl.DataFrame, rows: int, unasked: int) -> dict[str, int]:
         "rejected": rows - outcomes.height - unasked,
         "not_asked": unasked,
     }
-    if unchecked:
+    if unchecked and not is_comparison:
         runtime.notice(
             f"tests whose label is still the log's guess, and which no rate rests on: {unchecked:,}; review"
             " them, or if people labelled them, give ",

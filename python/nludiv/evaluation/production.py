@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nludiv.evaluation import grouping
 from nludiv.evaluation.answers import PART, TEST
 from nludiv.evaluation.rates import RATES, counts, fractions
 from nludiv.sampling import design, estimates
@@ -21,6 +22,8 @@ Floats = NDArray[np.float64]
 _COLUMNS = ("estimate", "low", "high", "baseline", "difference", "difference_low", "difference_high")
 _SHARES = ("intent_accuracy", "irer")
 """The rates of which each test is one trial. A comparison has no others, as it lacks the traffic's slots."""
+_ALL = pl.lit(1.0)
+"""As `among`, which is the part of each outcome that counts."""
 _MOST_OPEN = 0.5
 """If more of the traffic than this has no verdict, the rest says too little of it."""
 
@@ -74,11 +77,11 @@ class _Estimator:
 
     def _errors(self, name: str, prefix: str, among: pl.Expr) -> _Errors:
         errors, trials = fractions(**counts(self._with_slots, prefix))[name]
-        scored, doubt = among & pl.col("is_scored"), pl.max_horizontal(trials, 1)
+        scored, doubt = among * pl.col("is_scored"), pl.max_horizontal(trials, 1)
         return _Errors(
             self.sums(errors * scored),
             self.sums(trials * scored),
-            self.sums(doubt * (among & ~pl.col("is_scored"))),
+            self.sums(doubt * among * ~pl.col("is_scored")),
         )
 
     def _rate(self, name: str, found: _Errors) -> Estimate:
@@ -143,10 +146,10 @@ class _Estimator:
 
     def difference(self) -> dict[str, Any]:
         """The gain in the share of the traffic that passes, and how sure it is."""
-        change = partial(self.change, "irer", pl.lit(True))
+        change = partial(self.change, "irer", _ALL)
         figures: dict[str, Any] = dict(zip(_COLUMNS[-3:], _from(0, change()), strict=True))
         if self._progress.is_comparison and not self._progress.is_whole:
-            model, baseline = (self._errors("irer", prefix, pl.lit(True)) for prefix in ("", "baseline_"))
+            model, baseline = (self._errors("irer", prefix, _ALL) for prefix in ("", "baseline_"))
             gains = np.where(model.open > 0, np.nan, baseline.errors - model.errors)
             return figures | {"p_value": self._progress.reviews(gains).p_value()}
         return figures | {"p_value": estimates.p_value(change)}
@@ -193,8 +196,8 @@ def estimate(
     if not scored or still_open > _MOST_OPEN * (scored + still_open):
         unchecked = (tests["review"] == states.TO_CHECK).sum()
         cause = (
-            f"{unchecked:,} of the sample's {tests.height:,} tests are still to check; review them in"
-            " their order"
+            f"{unchecked:,} of the sample's {tests.height:,} tests are still to check or unsure; decide them"
+            " in their order"
         )
         return without_figures(
             cause if unchecked else "too few of the sample's tests have a label and a verdict"
@@ -205,7 +208,7 @@ def estimate(
         "log": whole and whole.log,
         "traffic": whole.traffic if whole else round(progress.traffic),
         "differing_share": whole and whole.differing,
-        "reviews_counted": None if progress.is_whole else len(drawn.rows),
+        "reviews_counted": None if len(drawn.rows) == tests.height else len(drawn.rows),
         "rejected_share": float(drawn.shares @ is_rejected[drawn.rows]) * progress.traffic,
         "open_share": float(still_open) * progress.traffic,
     }
@@ -214,13 +217,11 @@ def estimate(
     figures |= estimator.difference() if "baseline_error" in outcomes else {}
     traffic = pl.Series(np.where(places >= 0, drawn.shares[places], 0) * progress.traffic) * outcomes[PART]
     groups = [
-        estimator.table(pl.col(f"by:{name}").eq_missing(value)).select(
+        estimator.table(grouping.part_in(name, value)).select(
             pl.lit(name).alias("column"), pl.lit(value, pl.String).alias("value"), pl.all()
         )
         for name in by
-        for value in outcomes[f"by:{name}"].unique().sort()
+        for value in grouping.spread(outcomes, name)["value"].unique().sort()
     ]
     weights = traffic * int(not progress.is_comparison)
-    return Production(
-        estimator.table(pl.lit(True)), pl.concat(groups) if groups else None, figures, traffic, weights
-    )
+    return Production(estimator.table(_ALL), pl.concat(groups) if groups else None, figures, traffic, weights)

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from nludiv.evaluation import classes, gates, junit, masked, page, verdict
+from nludiv.evaluation import classes, gates, grouping, junit, masked, page, verdict
 from nludiv.evaluation.outcomes import CHANGED, Criteria
 from nludiv.evaluation.rates import RATES, rates
 from nludiv.formats.sources import write_table
@@ -173,7 +173,7 @@ class Evaluation(Result):
             return None
         own = [
             self._rates_by(
-                self._weighed.with_columns(column=pl.lit(name), value=f"by:{name}"), ["column", "value"]
+                grouping.spread(self._weighed, name).with_columns(column=pl.lit(name)), ["column", "value"]
             )
             for name in self._by
         ]

@@ -34,7 +34,11 @@ def of_sample(summary: Mapping[str, Any], production: pl.DataFrame) -> list[str]
 
 def _difference(summary: Mapping[str, Any], subject: str, other: str) -> str:
     gain, low, high = (100 * summary[f"difference{end}"] for end in ("", "_low", "_high"))
-    interval = f"95% interval {low:+.2f} to {high:+.2f}"
+    # An end that is nearly 0 gets enough digits to show its side.
+    ends = (
+        f"{end:+.2f}" if not 1e-6 < abs(end) < 0.005 else f"{end:+.6f}".rstrip("0") for end in (low, high)
+    )
+    interval = f"95% interval {' to '.join(ends)}"
     if summary["p_value"] >= _SIGNIFICANT:
         return f"It is not clear which model is better: the difference is {gain:+.2f} points ({interval})."
     verdict, way = ("better", "more") if gain > 0 else ("worse", "less")

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -10,11 +9,11 @@ import polars as pl
 from nludiv.base.errors import InputError, check_whole
 from nludiv.base.messages import Option, some_of
 from nludiv.base.settings import build
+from nludiv.formats.sources import Source, paths
 from nludiv.masking import Masking
-from nludiv.masking.columns import mask
-from nludiv.samples import comparing, keeping
+from nludiv.samples import comparing, keeping, varying
 from nludiv.samples.defaults import SAMPLE_SETTINGS
-from nludiv.sampling import drawing
+from nludiv.sampling import design, drawing
 from nludiv.sampling.ranking import Population, Ranking
 from nludiv.selection.options import Options
 from nludiv.selection.pipeline import Pipeline
@@ -26,9 +25,9 @@ from nludiv.utterances.candidates import ids, with_identity
 from nludiv.utterances.schema import LABELS, free_name
 
 
-def log_name(pipeline: Pipeline) -> str:
+def log_name(source: Source) -> str:
     """What a sample calls the log that it was drawn from."""
-    return mask([some_of([Path(name).name for name in pipeline.reader.summary.files], 3)])[0]
+    return some_of([path.name for path in paths(source)], 3)
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,9 @@ class Sampler:
         """The tests of the drawn requests, in the order of those."""
         return ids(drawn["key"]).to_frame().join(tests, "id", maintain_order="left")
 
-    def finished(self, tests: pl.DataFrame, drawn: pl.DataFrame, population: Population) -> pl.DataFrame:
+    def finished(
+        self, tests: pl.DataFrame, drawn: pl.DataFrame, population: Population, splits: list[varying.Splits]
+    ) -> pl.DataFrame:
         """Ordered tests with their ids, any earlier reviews, and the columns of their design."""
         rows = drawn.drop("key")
         if population.differing is not None:
@@ -93,6 +94,7 @@ class Sampler:
         )
         tests = keeping.filled_in(tests, self.earlier)
         made = Ranking(rows, population).columns(tests["id"].to_list())
+        made = made.with_columns(varying.with_splits(made[design.RANKED], splits, tests.columns))
         own = [name for name in tests.columns if name.lower() in made.columns]
         return tests.rename({name: free_name(name, tests.columns) for name in own}).hstack(made)
 

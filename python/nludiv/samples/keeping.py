@@ -82,7 +82,8 @@ def filled_in(tests: pl.DataFrame, earlier: Refresh) -> pl.DataFrame:
     pairs = _pairs(tests, old).sort("new")
     if left := old.height - pairs["old"].n_unique():
         runtime.notice(
-            "reviewed tests that were not drawn again, and stay only in their own file", count=left
+            "reviewed tests that were not drawn again with their answers, and stay only in their own file",
+            count=left,
         )
     ours = {*design.own_columns(old), "key", "id", "count", "frame", "group", *states.GUESSES}
     added = [
@@ -92,11 +93,10 @@ def filled_in(tests: pl.DataFrame, earlier: Refresh) -> pl.DataFrame:
     ]
     taken = old[pairs["old"]].select(pl.selectors.by_name(*_REVIEWED, *added, require_all=False))
     # The guess may be another one now, and the columns of guesses show whether the label corrects it.
-    is_plain = (states.of(old) == states.CORRECTED)[pairs["old"]]
+    is_plain = ((states.of(old) == states.CORRECTED) & ~states.says(old, states.BOTH))[pairs["old"]]
     reviewed = tests[pairs["new"]].with_columns(*taken).with_columns(taken["review"].set(is_plain, states.OK))
-    reviewed = reviewed.with_columns(
-        reviewed["review"].set(states.of(reviewed) == states.CORRECTED, states.CORRECTED)
-    )
+    is_corrected = (states.of(reviewed) == states.CORRECTED) & ~states.says(reviewed, states.BOTH)
+    reviewed = reviewed.with_columns(reviewed["review"].set(is_corrected, states.CORRECTED))
     order = pl.int_range(tests.height, eager=True).scatter(
         pairs["new"], tests.height + pl.int_range(pairs.height, eager=True)
     )

@@ -14,7 +14,7 @@ from nludiv.evaluation.endpoint import Endpoint
 from nludiv.evaluation.models import Model
 from nludiv.evaluation.predictions import is_a_source
 from nludiv.formats.sources import Source
-from nludiv.samples import comparing
+from nludiv.samples import comparing, varying
 from nludiv.samples.defaults import ASKED, SAMPLE_SETTINGS, SAMPLE_SIZE
 from nludiv.samples.finishing import Sampler, log_name
 from nludiv.sampling import drawing
@@ -55,9 +55,7 @@ def sample(
     """
     is_called = against is not None and not is_a_source(against)
     if ask is not None and not is_called:
-        raise InputError(
-            Option("ask"), " is for a model that must be called; name one with ", Option("against")
-        )
+        raise InputError(Option("ask"), " holds only where ", Option("against"), " is a function or a URL")
     if prediction_columns and against is None:
         raise InputError(Option("prediction_columns"), " needs ", Option("against"))
     asked = check_whole("ask", ASKED if ask is None else ask, 2)
@@ -75,7 +73,7 @@ def sample(
         risks = cast(Risk, plan.method).stand_in.risks(pool.candidates)[free] if is_plain else None
         line = drawing.lined_up(keys[free], pool.candidates.counts()[free], risks, pipeline.options.seed)
         sums = drawing.level_sums(line)
-        drawn, population = sampler.drawn(line, sums, asked if is_called else size, log_name(pipeline))
+        drawn, population = sampler.drawn(line, sums, asked if is_called else size, log_name(source))
         is_drawn = np.zeros(len(keys), bool)
         is_drawn[keys.searchsorted(drawn["key"].to_numpy())] = True
         result = finished(
@@ -91,7 +89,8 @@ def sample(
             tests, drawn, population = comparing.asked(
                 tests, Ranking(drawn, population), against, size, prediction_columns
             )
-        tests = sampler.finished(tests, drawn, population)
+        splits = varying.splits(tests, pool.rows_behind(drawn["key"]), pipeline.masking)
+        tests = sampler.finished(tests, drawn, population, splits)
         summary = {name: value for name, value in summary.items() if name not in _OF_GROUPS}
         summary |= {"method": "sample", "tests": tests.height} | sampler.summary(tests, population)
         return replace(

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sf
 
 from nludiv.base.settings import taking
+from nludiv.samples import varying
 from nludiv.samples.defaults import SAMPLE_SETTINGS, SAMPLE_SIZE
 from nludiv.samples.finishing import Sampler
 from nludiv.sampling import drawing
@@ -80,4 +81,6 @@ def sample(
 
         picks = distributed(call.session, drawn.select("key").with_row_index("place"))
         tests = collected(call.stored(as_tests(call, pipeline, log, plan, picks)))
-        return call.result(distributed(call.session, sampler.finished(tests, drawn, population)))
+        return call.result(
+            distributed(call.session, sampler.finished(tests, drawn, population, varying.unknown(tests)))
+        )

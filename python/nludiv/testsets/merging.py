@@ -126,6 +126,14 @@ def _with_or_without_design(
     }
     if names == {None} or (len(names) == 1 and not only_checked):
         return tables
+    if not force and not only_checked and None not in names:
+        raise InputError(
+            "these are different samples, and together they stand for no traffic. To carry reviews into a new"
+            " sample, draw it with ",
+            Option("keep"),
+            "; to make ordinary tests of them, give ",
+            Option("force", True),
+        )
     if not force:
         use = "go into training data" if only_checked else "be merged with other tests"
         raise InputError(

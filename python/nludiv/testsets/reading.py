@@ -31,7 +31,8 @@ def with_review(done: Converted) -> pl.DataFrame:
         # Beside the rows of other files, a deleted column would look like a corrected label.
         tests = states.with_guesses(tests, review == states.TO_CHECK)
     if "review" in roles:
-        review = tests["review"].set(review == states.CORRECTED, states.CORRECTED).fill_null(review)
+        is_corrected = (review == states.CORRECTED) & ~states.says(tests, states.BOTH)
+        review = tests["review"].set(is_corrected, states.CORRECTED).fill_null(review)
     return tests.with_columns(review)
 
 

@@ -66,7 +66,8 @@ def of(tests: pl.DataFrame, place: Callable[[int], Part] = lambda row: f"row {ro
         raise InputError(
             place(row),
             f": `review` says {words[row][:60]!r}, which is no review state; write {OK}, {CORRECTED},"
-            f" {REJECTED} or {TO_CHECK}, or rename the column if it holds something else",
+            f" {REJECTED}, {UNSURE} or {TO_CHECK} (or {BOTH}, in a comparison), or rename the column"
+            " if it holds something else",
         )
     is_changed = _is_changed(tests, "intent") | _is_changed(tests, "domain") | _slots_changed(tests)
     is_changed |= calls_changed(tests)

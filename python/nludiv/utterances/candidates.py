@@ -1,7 +1,7 @@
 """A log's candidates, and its high-traffic patterns."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Protocol
 
@@ -17,9 +17,9 @@ from nludiv.dialogues.turns import Dialogues
 from nludiv.formats.sources import Source
 from nludiv.masking import Masking
 from nludiv.utterances import whole_dialogues
-from nludiv.utterances.others import ORIGIN, FetchOthers, others_of
+from nludiv.utterances.others import KEY, ORIGIN, FetchOthers, in_parts, others_of
 from nludiv.utterances.reading import UtteranceReader, empty_error
-from nludiv.utterances.schema import LABELS, SCHEMA, WEIGHT, of_texts
+from nludiv.utterances.schema import LABELS, SCHEMA, WEIGHT, of_texts, stack
 
 PATTERN = ["domain", "intent", "frame"]
 ID = "^t[0-9a-f]{16}$"
@@ -143,11 +143,13 @@ class Pool:
     """Set if the rows are the steps of a log of tool calls."""
     repeats_texts: bool = False
     """Whether several candidates may have one text, as steps and the units of a sample do."""
+    keyed: list[pl.DataFrame] = field(default_factory=list)
+    """For a sample, the same as `others` with each row's `KEY` and `count`."""
 
     @classmethod
-    def of(cls, batches: Iterable[pl.DataFrame], keep_others: bool = True) -> "Pool":
+    def of(cls, batches: Iterable[pl.DataFrame], keep_others: bool = True, with_keys: bool = False) -> "Pool":
         """Merge tables of utterances."""
-        log, rows, empty, others = _core.Log(), 0, 0, []
+        log, rows, empty, others, keyed = _core.Log(), 0, 0, [], []
         with runtime.stage("Reading") as job:
             for batch in batches:
                 weight = {"weight": WEIGHT} if WEIGHT in batch.columns else {}
@@ -156,8 +158,11 @@ class Pool:
                 own = batch.drop(*SCHEMA, *weight.values(), _TOOLS)
                 if keep_others and own.width:
                     others.append(own.with_columns(origins.alias(ORIGIN)))
+                    if with_keys:
+                        keys = with_identity(batch)["key"].alias(KEY)
+                        keyed.append(own.with_columns(keys, batch["count"]))
                 job.advance(batch.height)
-            return cls(log.finish(job), rows, empty, others)
+            return cls(log.finish(job), rows, empty, others, keyed=keyed)
 
     @classmethod
     def read(
@@ -181,7 +186,7 @@ class Pool:
                 batch = masking.to_merge(batch, with_raw=has_others)
                 yield units.merged(batch) if units else batch
 
-        pool = cls.of(runtime.ahead(masked()), keep_others)
+        pool = cls.of(runtime.ahead(masked()), keep_others, with_keys=units is not None)
         pool.fetch = reader.fetch
         pool.steps = reader.requests.dialogues.steps if reader.requests else None
         pool.repeats_texts = bool(pool.steps or units)
@@ -194,6 +199,12 @@ class Pool:
     def others_of(self, origins: pl.Series) -> pl.DataFrame:
         """The other columns of one row behind each candidate."""
         return others_of(origins, self.others, self.fetch)
+
+    def rows_behind(self, keys: pl.Series) -> Iterator[pl.DataFrame]:
+        """The other columns of every row of some candidates, with its `KEY` and `count`."""
+        if self.keyed:
+            rows = stack([batch.filter(pl.col(KEY).is_in(keys.implode())) for batch in self.keyed])
+            yield from in_parts(rows, self.fetch)
 
     def withhold(self, excluded: NDArray[np.uint64], kept: NDArray[np.uint64]) -> None:
         """Keep the candidates with these keys out of every group. Their rows still count as traffic."""

@@ -1,6 +1,6 @@
 """A log's other columns, for the few candidates that become tests."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import polars as pl
 
@@ -9,6 +9,9 @@ from nludiv.utterances.schema import stack
 
 ORIGIN = "__origin__"
 """A hash that is the same for rows with equal text and labels."""
+
+KEY = "__key__"
+"""The key of a row's candidate."""
 
 FetchOthers = Callable[[pl.Series], Iterable[pl.DataFrame]]
 """Gives the columns that a wide log left behind, as `UtteranceReader.fetch` does."""
@@ -19,17 +22,23 @@ def others_of(origins: pl.Series, batches: list[pl.DataFrame], fetch: FetchOther
     wanted = origins.alias(ORIGIN).to_frame()
     if not batches:
         return wanted.drop(ORIGIN)
-    rows = stack(batches).join(wanted, on=ORIGIN, how="semi")
-    if fetch is None or HANDLE not in rows:
-        first = _first(rows)
-    else:
-        first = _first(rows.filter(pl.col(HANDLE).is_null()).drop(HANDLE))
-        # A common utterance has many rows, so they are fetched and thinned out a part at a time.
-        deferred = rows.drop_nulls(HANDLE)
-        narrow = deferred.select(c.name for c in deferred if c.count() or c.name in (HANDLE, ORIGIN))
-        for part in fetch(rows[HANDLE]):
-            first = _first(stack([first, narrow.join(part, on=HANDLE).drop(HANDLE)]))
+    first = None
+    for part in in_parts(stack(batches).join(wanted, on=ORIGIN, how="semi"), fetch):
+        first = _first(part if first is None else stack([first, part]))
+    assert first is not None
     return wanted.join(first, on=ORIGIN, how="left", maintain_order="left").drop(ORIGIN)
+
+
+def in_parts(rows: pl.DataFrame, fetch: FetchOthers | None) -> Iterator[pl.DataFrame]:
+    """Rows with the columns that were left behind. A common utterance has many, so they come in parts."""
+    if fetch is None or HANDLE not in rows:
+        yield rows
+        return
+    yield rows.filter(pl.col(HANDLE).is_null()).drop(HANDLE)
+    deferred = rows.drop_nulls(HANDLE)
+    narrow = deferred.select(c.name for c in deferred if c.count() or c.name in (HANDLE, ORIGIN))
+    for part in fetch(rows[HANDLE]):
+        yield narrow.join(part, on=HANDLE).drop(HANDLE)
 
 
 def _first(rows: pl.DataFrame) -> pl.DataFrame:
