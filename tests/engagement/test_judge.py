@@ -122,7 +122,7 @@ def test_a_stopped_run_resumes_from_a_cache_with_no_text_in_it(serve, tmp_path):
 def test_a_server_that_takes_no_schema_is_asked_without_one(serve):
     server = serve(lambda body: Reply(400) if "response_format" in body else knowing(body))
     assert engagement.label(UNLABELLED, engagement.Judge(server.url))["predicted"].equals(LOG["label"])
-    assert len(server.calls) == 5
+    assert len(server.calls) == 6
 
 
 @pytest.mark.parametrize(
@@ -145,3 +145,49 @@ def test_llama_cpp_judges_each_turn_that_fits_its_context(llama, monkeypatch, ca
     *statuses, last = engagement.label([*UNLABELLED[:2].to_dicts(), long], judge)["predicted"]
     assert (set(statuses) <= set("FCRAN"), last) == (True, None)
     assert "judge failed: 1; the first is HTTP 400" in caplog.text
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_turn_that_is_refused_for_its_content_widens_the_interval_and_passes_no_gate(serve, cli, status):
+    server = serve(lambda body: Reply(status, b"flagged") if user_in(body) == "no" else chat("F"))
+    users = ["no"] * 10 + [f"play track {at}" for at in range(30)]
+    pl.DataFrame({"dialogue_id": range(40), "user": users, "system": "Yes."}).write_csv("log.csv")
+    command = ["engagement", "score", "log.csv", "--judge", server.url, "--no-cache"]
+    found = cli(*command, "--json").json
+    assert (found["score"], found["unscored_dialogues"]) == (1, 10)
+    assert 0.6 < found["score_low"] < 0.75
+    assert [cli(*command, "--fail-below", least).status for least in (0.7, 0.8)] == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("refused", "status", "left"),
+    [("temperature", 400, "response_format"), ("response_format", 500, "temperature")],
+)
+def test_only_the_setting_that_the_server_cannot_take_is_dropped(serve, refused, status, left):
+    server = serve(lambda body: Reply(status) if refused in body else knowing(body))
+    scores = engagement.score(UNLABELLED, engagement.Judge(server.url, retries=0))
+    assert scores.score == engagement.score(LOG).score
+    assert server.calls[-1].body.keys() == {"messages", left}
+
+
+def test_content_may_come_in_parts_and_the_key_may_have_its_own_header(serve, cli, monkeypatch):
+    monkeypatch.setenv("NLUDIV_API_KEY", "secret")
+    server = serve(lambda body: chat([{"type": "thinking", "thinking": "R"}, {"type": "text", "text": "F"}]))
+    UNLABELLED.write_csv("log.csv")
+    run = cli("engagement", "label", "log.csv", "--judge", server.url, "--key-header", "api-key", "--json")
+    assert {row["predicted"] for row in run.json["rows"]} == {"F"}
+    assert {call.headers["api-key"] for call in server.calls} == {"secret"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (Reply(429, b'{"error": {"code": "insufficient_quota"}}'), "quota is used up"),
+        (Reply(429, headers={"retry-after-ms": "400000"}), "a wait of 400 s"),
+    ],
+)
+def test_a_limit_that_waiting_will_not_lift_stops_the_judge_at_once(serve, reply, cause):
+    server = serve(lambda body: reply)
+    with pytest.raises(InputError, match=cause):
+        engagement.score(UNLABELLED, engagement.Judge(server.url))
+    assert len(server.calls) == 1

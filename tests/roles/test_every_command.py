@@ -86,7 +86,7 @@ def test_every_command_resolves_a_table_to_the_same_roles(drawn, suffix):
 
         tests.write_text("text,intent\nhi,greet\n")
         offered = Session(tests, {"columns": chosen}, log).act("open", {})["intents"]
-        assert {*offered} == {"greet", *CELLS["intent"]}
+        assert {*offered} == {*CELLS["intent"]}
 
     turns = table.with_columns(dialogue_id=pl.int_range(3), engagement_status=pl.lit("A"))
     turns = turns.rename({names["text"]: "user"}).rename({"Label": "class"}, strict=False)

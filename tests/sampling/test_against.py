@@ -195,3 +195,10 @@ def test_both_counts_for_neither_model_whatever_the_label_is(world):
         nludiv.sample(log, against=new, keep=tests).tests,
     ):
         assert nludiv.evaluate(same).summary["difference"] == 0
+
+
+def test_a_comparison_whose_header_was_retyped_gives_the_same_figures(world):
+    log, new, truth = world
+    tests = reviewed(nludiv.sample(log, against=new).tests, truth)
+    retyped = tests.rename(lambda name: name.replace("_", " ").title())
+    assert nludiv.evaluate(retyped).production.equals(nludiv.evaluate(tests).production)

@@ -188,7 +188,10 @@ def hooked(model, hook):
 def test_a_sample_is_that_of_one_machine(spark):
     dataframe, keep = spark.createDataFrame(LOG.to_arrow()), nludiv.sample(LOG, size=9, seed=1).tests
     tests = local(nludiv.spark.sample(dataframe, size=60, keep=keep))
-    assert_frame_equal(tests, nludiv.sample(LOG, size=60, keep=keep).tests, check_exact=True)
+    # Only one machine records how the other columns vary among a test's rows.
+    drawn = pl.col("design").str.replace(r',"varies":.*', "}")
+    sides = (side.with_columns(drawn) for side in (tests, nludiv.sample(LOG, size=60, keep=keep).tests))
+    assert_frame_equal(*sides, check_exact=True)
     assert tests["share"].sum() == pytest.approx(1)
 
 

@@ -101,7 +101,7 @@ def test_largest_group_overrules_the_settings_and_spares_groups_with_no_new_test
 def test_the_last_row_of_a_partition_is_not_taken_for_a_total():
     tasks = pytest.importorskip("nludiv.spark.tasks")
     rows = pl.DataFrame({"text": ["balance", "total"], "count": [5, 5]})
-    (read,) = tasks.Read(tasks.LogSchema.of(rows.clear(), UtteranceReader()), {}, None, Masking(mask=False))(
-        [rows]
-    )
+    (read,) = tasks.Read(
+        tasks.LogSchema.of(rows.clear(), UtteranceReader(), False), {}, None, Masking(mask=False)
+    )([rows])
     assert read["text"].to_list() == ["balance", "total"]

@@ -20,6 +20,7 @@ def _flag(help: str, metavar: str | None = None) -> Any:
     return typer.Option(help=help, metavar=metavar, rich_help_panel=f"Server (its key is in {KEY_VARIABLE})")
 
 
+KeyHeader = Annotated[str | None, _flag("The header for a key that is no bearer token.", "NAME")]
 Concurrency = Annotated[int, _flag("Make this many calls at once.")]
 Timeout = Annotated[float, _flag("Give up a try after this many seconds.")]
 Retries = Annotated[int, _flag("Try a call again this often after a timeout, a 429 or a server's error.")]
@@ -29,6 +30,7 @@ def _judge(
     judge: Annotated[str | None, _flag("Label with the LLM of this OpenAI-compatible server.", "URL")] = None,
     judge_model: Annotated[str | None, _flag("The LLM's name on that server.", "NAME")] = None,
     cache: Annotated[bool, _flag("Keep the judge's answers, so that a stopped run resumes.")] = True,
+    key_header: KeyHeader = None,
     concurrency: Concurrency = Client.concurrency,
     timeout: Timeout = Client.timeout,
     retries: Retries = Client.retries,
@@ -39,7 +41,15 @@ def _judge(
         return None
     from nludiv.engagement import Judge
 
-    return Judge(judge, judge_model, concurrency=concurrency, timeout=timeout, retries=retries, cache=cache)
+    return Judge(
+        judge,
+        judge_model,
+        concurrency=concurrency,
+        timeout=timeout,
+        retries=retries,
+        cache=cache,
+        key_header=key_header,
+    )
 
 
 Judged: TypeAlias = "Judge | None"
@@ -63,7 +73,7 @@ def _endpoints(
         list[str] | None,
         _flag("Where its answer has the intent, slots or confidence. Repeatable.", "ROLE=PATH"),
     ] = None,
-    key_header: Annotated[str | None, _flag("The header for a key that is no bearer token.", "NAME")] = None,
+    key_header: KeyHeader = None,
     concurrency: Concurrency = Client.concurrency,
     timeout: Timeout = Client.timeout,
     retries: Retries = Client.retries,

@@ -25,7 +25,8 @@ def means(
 
     With keys, `change` is the difference from the row above and `p_value` is Welch's test of it. Where
     there are several keys, only rows that differ in the last are compared. With a `calibration`, the rates
-    and the interval are the corrected ones, and rest on the group's `sampled` dialogues.
+    and the interval are the corrected ones, and rest on the group's `sampled` dialogues. Without one, the
+    dialogues that a column `unscored` marks widen the interval by all that they could be.
     """
     from scipy.special import stdtr, stdtrit  # scipy.stats would add most of a second to every run
 
@@ -33,14 +34,15 @@ def means(
     figures = [
         pl.col("score").count().alias("dialogues"),
         pl.col(RATES).mean(),
-        pl.col("low_quality").sum(),
+        pl.col("low_quality", "unscored").sum(),
         (pl.col("score").var() / pl.col("score").count()).alias("variance"),
     ]
-    table = dialogues.select(*RATES, "low_quality", **dict(zip(groups, keys, strict=True)))
+    unscored = pl.col("unscored") if "unscored" in dialogues and not calibration else pl.lit(False)
+    table = dialogues.select(*RATES, "low_quality", unscored=unscored, **dict(zip(groups, keys, strict=True)))
     if calibration:
         table, figures = table.with_columns(calibration.columns()), figures + calibration.SUMS
     elif keys:
-        table = table.drop_nulls("score")
+        table = table.filter(pl.col("score").count().over(groups) > 0)
     table = (
         table.group_by(groups).agg(figures).sort(groups, nulls_last=True) if keys else table.select(figures)
     )
@@ -58,6 +60,12 @@ def means(
             "score_low": (score - np.maximum(margin, unseen * score)).clip(0, 1),
             "score_high": (score + np.maximum(margin, unseen * (1 - score))).clip(0, 1),
         }
+        doubt = table.select(pl.col("unscored") / (pl.col("unscored") + pl.col("dialogues"))).to_series()
+        open_share = doubt.fill_nan(0).to_numpy()
+        added = {
+            "score_low": added["score_low"] * (1 - open_share),
+            "score_high": added["score_high"] * (1 - open_share) + open_share,
+        }
         if calibration:
             added = {name: table[name].to_numpy() for name in added}
         if keys:
@@ -68,7 +76,8 @@ def means(
                 )
             share = variance**2 / (count - 1)
             freedom = both**2 / (share + np.roll(share, 1))
-            added |= {"change": change, "p_value": 2 * stdtr(freedom, -np.abs(change) / np.sqrt(both))}
+            sure = np.maximum(0, np.abs(change) - open_share - np.roll(open_share, 1))
+            added |= {"change": change, "p_value": 2 * stdtr(freedom, -sure / np.sqrt(both))}
     table = table.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in added.items())
     shown = table.select(
         "dialogues",

@@ -147,8 +147,8 @@ class Endpoint:
     def _prediction(self, answer: Json, is_chat: bool) -> dict[str, Any] | Failure:
         """What an answer predicts. One with no place for a prediction is a failure, not a wrong one."""
         spelled = pl.Series([json.dumps(answer)])
-        if isinstance(answer, dict) and answer.get("error"):
-            return Failure(f"the answer is an error: {json.dumps(answer['error'])[:200]}")
+        if isinstance(answer, dict) and (error := answer.get("error") or answer.get("errors")):
+            return Failure(f"the answer is an error: {json.dumps(error)[:200]}")
         if is_chat:
             with suppress(KeyError, IndexError, TypeError):
                 if isinstance(answer["choices"][0]["message"], dict):

@@ -65,6 +65,9 @@ def aligned(tests: pl.DataFrame, predictions: list[pl.DataFrame], criteria: Crit
     sides = [tests, *(_retrieved(side, tests["intent"]) for side in predictions)]
     if "slot_roles" in tests and tests["slot_roles"].count():
         sides = list(map(_with_roles, sides))
+    # Two annotators may have marked one span.
+    is_new = pl.element().is_first_distinct() | pl.element().struct["start"].is_null()
+    sides[0] = sides[0].with_columns(pl.col("slots").list.filter(is_new))
     *intents, outside = respelled(
         *(side["intent"] for side in sides), pl.Series(criteria.out_of_scope, dtype=pl.String)
     )
@@ -129,6 +132,12 @@ def _decided(
             )
         if threshold > 1 and confidence.count() and not (confidence > 1).any():
             raise InputError(Option("threshold", threshold), " is above every confidence; write 20% as 0.2")
+        known = confidence.drop_nulls()
+        if 0 < threshold < 1 and known.is_between(0, 100).all() and (known > 1).sum() > len(known) / 2:
+            raise InputError(
+                Option("threshold", threshold),
+                f" is on another scale than the confidences, which go up to {known.max()!s}; write 30% as 30",
+            )
         intent = top.set((confidence < threshold).fill_null(False), fallback)
     return predicted.with_columns(intent=intent, top_intent=top, confidence=confidence)
 

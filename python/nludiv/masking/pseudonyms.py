@@ -31,8 +31,17 @@ def of(ids: pl.Series) -> pl.Series:
 
 def key() -> str:
     """The key from the environment, or else the one that is made in the user's state folder."""
-    path = platformdirs.user_state_path("nludiv", appauthor=False) / "mask-key"
-    return os.environ.get(VARIABLE) or _stored(path)
+    try:
+        path = platformdirs.user_state_path("nludiv", appauthor=False) / "mask-key"
+    except RuntimeError:
+        path = None
+    return os.environ.get(VARIABLE) or (_stored(path) if path else _for_this_run("without a home folder"))
+
+
+@cache
+def _for_this_run(where: str) -> str:
+    runtime.notice(f"cannot keep a key {where}, so masked ids will differ between runs; set {VARIABLE}")
+    return secrets.token_hex(32)
 
 
 @cache
@@ -50,5 +59,4 @@ def _stored(path: Path) -> str:
             draft.unlink()
         return path.read_text().strip() or fresh
     except OSError:
-        runtime.notice(f"cannot keep a key in {path}, so masked ids will differ between runs; set {VARIABLE}")
-        return fresh
+        return _for_this_run(f"in {path}")

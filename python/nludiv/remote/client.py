@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from itertools import count
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
@@ -29,9 +29,11 @@ LARGEST_ANSWER = 1 << 24
 
 _TEMPORARY = {408, 409, 425, 429}
 """Statuses under 500 that a later try may not meet."""
-_OF_ONE_REQUEST = {400, 413, 422}
-"""Statuses that one request can earn, as by being too long. Any other would meet every request."""
+_OF_ONE_REQUEST = {400, 403, 413, 422}
+"""Statuses that one request can earn, by its length or its content. Any other would meet every request."""
 _MOST_FAILURES_IN_A_ROW = 10
+_GRACE = 0.1
+"""Seconds in which the library can still say that it was the connection that timed out."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Failure:
     is_refusal: bool = False
     """Whether the server found fault with the request."""
     advice: tuple[Part, ...] = ()
+    status: int | None = None
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -186,7 +189,7 @@ class _Run:
                 if self._stopped.wait(wait):
                     return None
             try:
-                answer = self._post(body)
+                answer = self._post_in_time(body)
             except (httpx2.InvalidURL, httpx2.LocalProtocolError, UnicodeError):
                 raise InputError(f"{client.name}: the URL or the key's header is not valid") from None
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
@@ -202,40 +205,63 @@ class _Run:
             # At random, so that the threads do not all come back at once.
             retry_at = time.monotonic() + min(FIRST_WAIT * 2 ** (tries - 1), 30) * random.uniform(0.5, 1)
 
+    def _post_in_time(self, body: str) -> Any:
+        """The library's timeout is for each read, so a try that takes too long as a whole is left behind."""
+        done = SimpleQueue[Any]()
+
+        def post() -> None:
+            try:
+                done.put(self._post(body))
+            except Exception as error:
+                done.put(error)
+
+        Thread(target=post, daemon=True).start()
+        try:
+            answer = done.get(timeout=self._client.timeout + _GRACE)
+        except Empty:
+            raise TimeoutError from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
     def _post(self, body: str) -> Any:
         client, content = self._client, bytearray()
         deadline = time.monotonic() + client.timeout
         with self._http.stream("POST", client.url, content=body) as response:
             for chunk in response.iter_bytes():
                 content += chunk
-                # The library's timeout is for each read, which a trickle of bytes would never meet.
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 if len(content) > LARGEST_ANSWER:
                     return Failure(f"the answer is longer than {LARGEST_ANSWER >> 20} MB")
         if not response.is_success:
-            return self._refusal(response, self._excerpt(content))
+            return self._refusal(response, content)
         try:
             return json.loads(content)
         except (ValueError, RecursionError):
             return Failure(f"the answer is not JSON: {self._excerpt(content)}")
 
-    def _refusal(self, response: "httpx2.Response", excerpt: str) -> Failure:
-        client, status = self._client, response.status_code
+    def _refusal(self, response: "httpx2.Response", content: bytearray) -> Failure:
+        client, status, excerpt = self._client, response.status_code, self._excerpt(content)
         cause = f"HTTP {status} {response.reason_phrase}" + f": {excerpt}" * bool(excerpt)
+        if status in (401, 403):
+            cause += f"; {'check' if client.key else 'put'} the key in {client.key_variable}"
         if status in _OF_ONE_REQUEST:
-            return Failure(cause, is_refusal=True)
+            return Failure(cause, is_refusal=True, status=status)
+        if status == 429 and b"insufficient_quota" in content:
+            raise InputError(f"{client.name}: {cause}; the key's quota is used up, so waiting will not help")
         if status in _TEMPORARY or status >= 500:
-            wait = _seconds(response.headers.get("Retry-After", ""))
+            headers = response.headers
+            wait = _seconds(headers.get("retry-after-ms", "")) / 1000 or _seconds(
+                headers.get("Retry-After", "")
+            )
             if wait > LONGEST_WAIT:
                 raise InputError(
                     f"{client.name}: {cause}; it asks for a wait of {wait:,.0f} s, so try again later"
                 )
             self._resume_at = max(self._resume_at, time.monotonic() + wait)
-            return Failure(cause, is_temporary=True)
-        if status in (401, 403):
-            cause += f"; {'check' if client.key else 'put'} the key in {client.key_variable}"
-        elif status < 400:
+            return Failure(cause, is_temporary=True, status=status)
+        if status < 400:
             cause = f"it redirects to {response.headers.get('Location', '').partition('?')[0]}, and redirects"
             cause += " are not followed; name that URL if you trust it"
         raise InputError(f"{client.name}: {cause}")

@@ -40,8 +40,8 @@ def splits(tests: pl.DataFrame, rows: Iterable[pl.DataFrame], masking: Masking) 
     names, tallies = _names(tests), dict[str, pl.DataFrame]()
     for part in rows:
         for name in names:
-            values = calls.column(part, name if name in part else name.removeprefix("source_"))
-            tally = part.select(KEY, "count", value=values.fill_null(""))
+            cells = calls.column(part, name if name in part else name.removeprefix("source_"))
+            tally = part.select(KEY, "count", value=cells.fill_null(""))
             tally = pl.concat([tallies.get(name, tally.clear()), tally]).group_by(KEY, "value").sum()
             tallies[name] = tally.group_by(KEY).head(_MOST_VALUES + 1).select(KEY, "count", "value")
 

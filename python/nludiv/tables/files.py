@@ -1,5 +1,6 @@
 """Finding, opening and replacing files."""
 
+import errno
 import glob
 import gzip
 import io
@@ -158,7 +159,7 @@ def replacing(name: PathLike) -> Iterator[BinaryIO]:
         with _removed_at_the_end(draft):
             with draft.open("xb") as file:
                 if path.exists():
-                    shutil.copymode(path, draft)
+                    _copy_rights(path, draft)
                 if path.suffix.lower() == ".gz":
                     with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
                         yield packed  # type: ignore[misc]
@@ -167,7 +168,22 @@ def replacing(name: PathLike) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
             guard.release(path, shown(name), draft)
-            draft.replace(path)
+            try:
+                draft.replace(path)
+            except OSError as error:
+                if error.errno != errno.EBUSY:
+                    raise
+                # A file that is mounted into a container can only be written in its place.
+                shutil.copy2(draft, path)
+
+
+def _copy_rights(path: Path, draft: Path) -> None:
+    """Give a draft the file's mode, and its group and owner as far as the user may. Windows has neither."""
+    old = path.stat()
+    with suppress(OSError, AttributeError):
+        os.chown(draft, -1, old.st_gid)
+        os.chown(draft, old.st_uid, -1)
+    shutil.copymode(path, draft)
 
 
 @contextmanager

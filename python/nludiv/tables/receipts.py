@@ -15,6 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 
 _ATTRIBUTE = "user.nludiv.receipt"
+_NoHome = RuntimeError
+"""What platformdirs raises for a user with no home folder, as in many containers."""
 
 
 def _digest(path: Path) -> str:
@@ -35,7 +37,7 @@ def issue(path: Path, origins: Collection[str]) -> None:
     # Python has extended attributes only on Linux.
     with suppress(OSError, AttributeError):
         os.setxattr(path, _ATTRIBUTE, receipt)
-    with suppress(OSError):
+    with suppress(OSError, _NoHome):
         _folder().mkdir(0o700, parents=True, exist_ok=True)
         (_folder() / digest).write_bytes(receipt)
 
@@ -45,10 +47,10 @@ def find(path: Path) -> set[str] | None:
     digest = _digest(path)
     copies: list[Callable[[], bytes]] = [
         lambda: os.getxattr(path, _ATTRIBUTE),
-        (_folder() / digest).read_bytes,
+        lambda: (_folder() / digest).read_bytes(),
     ]
     for read in copies:
-        with suppress(OSError, AttributeError):
+        with suppress(OSError, AttributeError, _NoHome):
             words = read().decode(errors="replace").split()
             if words[:1] == [digest]:
                 return set(words[1:])

@@ -6,11 +6,16 @@ import polars as pl
 
 from nludiv.base import runtime
 from nludiv.formats.sources import Source, tests_of
+from nludiv.sampling import design
 from nludiv.tables import cells
 from nludiv.testsets import states
+from nludiv.testsets.guesses import OTHER
 from nludiv.utterances.conversion import Converted
 from nludiv.utterances.reading import UtteranceReader
 from nludiv.utterances.schema import free_name
+
+_PRODIGY = {"accept": states.OK, "reject": states.REJECTED, "ignore": states.REJECTED}
+"""What Prodigy's column `answer` says of a label."""
 
 
 def with_review(done: Converted) -> pl.DataFrame:
@@ -23,6 +28,10 @@ def with_review(done: Converted) -> pl.DataFrame:
     tests = tests.with_columns(
         cells.trimmed(done.given(role)).alias(role) for role in states.COLUMNS if role in roles
     )
+    if "review" not in roles and "answer" in sheet.cells:
+        answers = cells.trimmed(sheet.cells["answer"])
+        if answers.is_in(list(_PRODIGY)).fill_null(False).all():
+            tests = tests.with_columns(review=answers.replace(_PRODIGY))
     if not roles.keys() & {"slots", "annotated"} and not tests["slots"].list.len().sum():
         # To delete the whole column of slots is not to correct them.
         tests = tests.drop("guessed_slots", strict=False)
@@ -36,11 +45,21 @@ def with_review(done: Converted) -> pl.DataFrame:
     return tests.with_columns(review)
 
 
+def _with_sample_names(tests: pl.DataFrame) -> pl.DataFrame:
+    """If the tests are a sample, its own columns get their names back, however the header was retyped."""
+    ours = (*design.COLUMNS, design.RANKED, *(OTHER + name for name in ("intent", "slots", "calls")))
+    spellings = {name.strip().lower().replace(" ", "_"): name for name in tests.columns}
+    renamed = tests.rename(
+        {spellings[name]: name for name in ours if name in spellings and name not in tests}
+    )
+    return renamed if design.has_draws(renamed) else tests
+
+
 def read_tests(
     source: Source, reader: UtteranceReader, finish: Callable[[Converted], pl.DataFrame] = with_review
 ) -> pl.DataFrame:
     """All tests of a source or of a `Selection`, the rejected ones too."""
-    tests = reader.table(tests_of(source), finish)
+    tests = _with_sample_names(reader.table(tests_of(source), finish))
     if empty := int((tests["text"] == "").sum()):
         runtime.notice("tests left out because their text is empty", count=empty)
         tests = tests.filter(pl.col("text") != "")

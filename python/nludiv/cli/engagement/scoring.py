@@ -93,6 +93,14 @@ def score(
     if fail_below is not None and scores.score < fail_below:
         runtime.notice(f"the score {scores.score:.4f} is under {fail_below}")
         raise typer.Exit(1)
+    if fail_below is not None and not calibrate and (unscored := scores.summary.get("unscored_dialogues")):
+        scored = scores.summary["dialogues"]
+        if (least := scores.score * scored / (scored + unscored)) < fail_below:
+            raise InputError(
+                f"{unscored:,} dialogues have no score, so that of the whole log may be as low as"
+                f" {least:.4f};"
+                " label their turns"
+            )
 
 
 def _show(scores: "Scores") -> None:

@@ -15,6 +15,7 @@ import polars as pl
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
+from nludiv.base.messages import Option
 from nludiv.dialogues.statuses import LETTERS, SPELLINGS
 from nludiv.dialogues.turns import Dialogues
 from nludiv.engagement.labellers.protocol import UNLABELLED, Labels
@@ -46,6 +47,7 @@ _SCHEMA = {
 _FORMAT = {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": _SCHEMA}}
 _SETTINGS: tuple[dict[str, Any], ...] = (
     {"temperature": 0, "response_format": _FORMAT},
+    {"response_format": _FORMAT},
     {"temperature": 0},
     {},
 )
@@ -54,6 +56,8 @@ _SETTINGS: tuple[dict[str, Any], ...] = (
 BEFORE, LONGEST_MESSAGE = 3, 2000
 """The earlier turns that the judge sees, and the characters of each message."""
 _MOST_BAD_AT_FIRST = 50
+_MOST_PROBES = 3
+"""A server that refuses this many questions with all settings would refuse the rest too."""
 _BAD_ANSWER, _FAILED_CALL = "the judge's answer was no status", "the call to the judge failed"
 
 
@@ -77,6 +81,7 @@ class Judge:
         cache: The folder that keeps the statuses, under hashes and with no text, so that a stopped run
             resumes. True is the user's cache folder, and False keeps none.
         key_variable: The environment variable that holds the key, if the server needs one.
+        key_header: The header that takes the key, if it is no bearer token.
     """
 
     name = "judge"
@@ -91,8 +96,9 @@ class Judge:
         retries: int = Client.retries,
         cache: files.PathLike | bool = True,
         key_variable: str = KEY_VARIABLE,
+        key_header: str | None = None,
     ) -> None:
-        self._client = Client(chat_url(url), concurrency, timeout, retries, key_variable)
+        self._client = Client(chat_url(url), concurrency, timeout, retries, key_variable, key_header)
         self._model, self._cache = model, cache
 
     def __repr__(self) -> str:
@@ -113,7 +119,7 @@ class Judge:
         )
         problems: dict[str, _Problem] = {}
         with runtime.stage("Judging", len(questions)) as job:
-            for done, (key, answer) in enumerate(self._answers(questions), 1):
+            for done, (key, answer) in enumerate(self._answers(questions, bool(cached)), 1):
                 if isinstance(answer, Failure):
                     problems[key] = _Problem(_FAILED_CALL, answer.cause)
                 elif status := status_in(answer):
@@ -140,20 +146,28 @@ class Judge:
         reasons = [problems[key].reason if key in problems else None for key in keys]
         return Labels(np.array(statuses, np.uint8), pl.Series(reasons, dtype=pl.String))
 
-    def _answers(self, questions: dict[str, str]) -> Iterator[tuple[str, Any]]:
-        if not questions:
-            return
-        # The shortest question goes first and alone: if it is refused, the cause is not its length.
-        first = min(questions, key=lambda key: len(questions[key]))
-        for settings in _SETTINGS:
-            ((_, answer),) = self._client.answers([(first, self._body(questions[first], settings))])
-            if not (isinstance(answer, Failure) and answer.is_refusal):
+    def _answers(self, questions: dict[str, str], has_statuses: bool) -> Iterator[tuple[str, Any]]:
+        """With `has_statuses` from an earlier run, all that is left may be what the server refuses."""
+        # The shortest questions go first and alone: if they are refused, the cause is not their length.
+        waiting, settings = dict(questions), None
+        for tries, key in enumerate(sorted(questions, key=lambda key: len(questions[key]))[:_MOST_PROBES], 1):
+            answer, settings = self._probe(waiting.pop(key))
+            if settings is None and tries == min(_MOST_PROBES, len(questions)) and not has_statuses:
+                raise InputError(f"{self._client.name}: {answer.cause}")
+            yield key, answer
+            if settings is not None:
                 break
-        else:
-            raise InputError(f"{self._client.name}: {answer.cause}")
-        yield first, answer
-        rest = ((key, self._body(text, settings)) for key, text in questions.items() if key != first)
-        yield from self._client.answers(rest)
+        settings = _SETTINGS[0] if settings is None else settings
+        yield from self._client.answers((key, self._body(text, settings)) for key, text in waiting.items())
+
+    def _probe(self, question: str) -> tuple[Any, dict[str, Any] | None]:
+        """The answer to one question, and the first settings that the server takes, if any."""
+        for settings in _SETTINGS:
+            ((_, answer),) = self._client.answers([(None, self._body(question, settings))])
+            # Some servers crash on a schema in place of refusing it.
+            if not (isinstance(answer, Failure) and (answer.is_refusal or answer.status == 500)):
+                return answer, settings
+        return answer, None if answer.is_refusal else _SETTINGS[0]
 
     def _body(self, question: str, settings: dict[str, Any]) -> dict[str, Any]:
         messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": question}]
@@ -186,7 +200,10 @@ def _questions(dialogues: Dialogues) -> Iterator[str]:
 
 def _content(answer: Any) -> Any:
     with suppress(KeyError, IndexError, TypeError):
-        return answer["choices"][0]["message"]["content"]
+        content = answer["choices"][0]["message"]["content"]
+        if isinstance(content, list):
+            return "".join(part["text"] for part in content if part["type"] == "text")
+        return content
     return None
 
 
@@ -207,7 +224,13 @@ class _Cache:
 
     def __init__(self, folder: files.PathLike | bool, judge: str) -> None:
         if folder is True:
-            folder = platformdirs.user_cache_path("nludiv", appauthor=False) / "judge"
+            try:
+                folder = platformdirs.user_cache_path("nludiv", appauthor=False) / "judge"
+            except RuntimeError:
+                raise InputError(
+                    "there is no home folder for the judge's cache; set XDG_CACHE_HOME, or give ",
+                    Option("cache", False),
+                ) from None
         self.path = None if folder is False else Path(folder, f"{_hash(judge)}.txt").expanduser()
 
     def read(self) -> dict[str, str]:
