@@ -44,8 +44,7 @@ def damage(tests: pl.DataFrame) -> str | None:
         return None
     return (
         f"tests whose two answers were edited, so that they no longer differ: {are_equal.sum():,}; put"
-        " back the"
-        f" columns that start with {GUESSED!r} and {OTHER!r}, and correct only the label"
+        f" back the columns that start with {GUESSED!r} and {OTHER!r}, and correct only the label"
     )
 
 

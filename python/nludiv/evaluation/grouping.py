@@ -36,8 +36,7 @@ def columns(tests: pl.DataFrame, by: Sequence[str], masking: Masking) -> list[pl
                 raise InputError(
                     Option("by", name),
                     ": a test stands for several requests, and the sample does not record their"
-                    " values in this"
-                    " column. Draw a sample from the rows of each value instead",
+                    " values in this column. Draw a sample from the rows of each value instead",
                 )
             rows.append([{"value": value or None, "part": part} for value, part in parts.items()])
         found.append(pl.Series(PREFIX + name, rows, _PARTS))

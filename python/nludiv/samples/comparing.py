@@ -47,6 +47,14 @@ def may_differ(logged: pl.DataFrame, answers: pl.DataFrame) -> pl.Series:
     return is_other | calls.column(logged, "calls").ne_missing(calls.column(answers, "calls"))
 
 
+def _compares_slots(logged: pl.DataFrame, found: predictions.Predictions) -> bool:
+    """Whether both models have slots. A notice says so if only one has."""
+    with_slots = found.has_slots and logged["slots"].list.len().sum() > 0
+    if not with_slots and (found.table["slots"].list.len().sum() or logged["slots"].list.len().sum()):
+        runtime.notice(INTENTS_ONLY)
+    return with_slots
+
+
 def differing(logged: pl.DataFrame, answers: pl.DataFrame, with_slots: bool) -> pl.DataFrame:
     """For each row: whether the candidate's answer `differs` from the log's, and that answer's `COLUMNS`.
 
@@ -101,9 +109,7 @@ class Differences:
     def _chosen(self, batches: Batches) -> Iterator[pl.DataFrame]:
         log, reader = stack(list(batches)), self._pipeline.reader
         found = predictions.for_log(log, self._source, self._columns, reader)
-        with_slots = found.has_slots and log["slots"].list.len().sum() > 0
-        if not with_slots and (found.table["slots"].list.len().sum() or log["slots"].list.len().sum()):
-            runtime.notice(INTENTS_ONLY)
+        with_slots = _compares_slots(log, found)
         is_counted = log["text"].str.contains(r"\S")
         if len(excluded := self._pipeline.refresh.excluded):
             masked = self._pipeline.refresh.masking(log.select(LABELS))
@@ -141,9 +147,7 @@ def asked(
             " does not get; give the function a parameter `request`, or the template {{request}}",
         )
     found = predictions.for_tests(truth.Tests(tests, tests, {}, {}, {}, []), model, columns, None, False)
-    with_slots = found.has_slots and tests["slots"].list.len().sum() > 0
-    if not with_slots and (found.table["slots"].list.len().sum() or tests["slots"].list.len().sum()):
-        runtime.notice(INTENTS_ONLY)
+    with_slots = _compares_slots(tests, found)
     answers = differing(tests, found.table, with_slots)
     if not answers["differs"].any():
         raise InputError(

@@ -39,12 +39,9 @@ def _pairs(tests: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
     """Each `new` test that has an `old` one for the same request."""
 
     def described(table: pl.DataFrame, keys: pl.Series, name: str) -> pl.DataFrame:
-        before = (
-            calls.requests_of(table).fill_null(calls.column(table, "context")).str.replace_all(r"\s+", "")
+        return table.select("id", _answers(table), key=keys, before=calls.histories(table)).with_row_index(
+            name
         )
-        return table.select(
-            "id", _answers(table), key=keys, before=before.fill_null("").hash()
-        ).with_row_index(name)
 
     ours = described(tests, with_identity(tests.select(LABELS))["key"], "new")
     theirs = described(old, with_identity(old.select(LABELS))["key"], "old")
@@ -93,9 +90,9 @@ def filled_in(tests: pl.DataFrame, earlier: Refresh) -> pl.DataFrame:
     ]
     taken = old[pairs["old"]].select(pl.selectors.by_name(*_REVIEWED, *added, require_all=False))
     # The guess may be another one now, and the columns of guesses show whether the label corrects it.
-    is_plain = ((states.of(old) == states.CORRECTED) & ~states.says(old, states.BOTH))[pairs["old"]]
+    is_plain = states.may_say_corrected(old, states.of(old))[pairs["old"]]
     reviewed = tests[pairs["new"]].with_columns(*taken).with_columns(taken["review"].set(is_plain, states.OK))
-    is_corrected = (states.of(reviewed) == states.CORRECTED) & ~states.says(reviewed, states.BOTH)
+    is_corrected = states.may_say_corrected(reviewed, states.of(reviewed))
     reviewed = reviewed.with_columns(reviewed["review"].set(is_corrected, states.CORRECTED))
     order = pl.int_range(tests.height, eager=True).scatter(
         pairs["new"], tests.height + pl.int_range(pairs.height, eager=True)

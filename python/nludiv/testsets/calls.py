@@ -28,6 +28,12 @@ def column(tests: pl.DataFrame, name: str) -> pl.Series:
     return cells.trimmed(tests.get_column(name, default=pl.Series(name, dtype=pl.String).clear(tests.height)))
 
 
+def histories(tests: pl.DataFrame) -> pl.Series:
+    """A hash of each test's request, or else of the turns before it, however their JSON is spaced."""
+    before = requests_of(tests).fill_null(column(tests, "context"))
+    return before.str.replace_all(r"\s+", "").fill_null("").hash()
+
+
 def requests_of(tests: pl.DataFrame) -> pl.Series:
     """Each test's `request` as OpenAI's chat completions take it, or null if it has none."""
     return requests_in(column(tests, "request"))["request"]

@@ -138,8 +138,7 @@ def _with_or_without_design(
         use = "go into training data" if only_checked else "be merged with other tests"
         raise InputError(
             f"a sample must not {use}: a model that was trained on its tests looks perfect on it. If"
-            " you will not"
-            " measure with this sample again, give ",
+            " you will not measure with this sample again, give ",
             Option("force", True),
         )
     return [table.drop(design.own_columns(table)) for table in tables]
@@ -151,12 +150,11 @@ def _described(tests: pl.DataFrame, number: int) -> pl.DataFrame:
     of_words = ids(with_identity(tests.select(LABELS))["key"].fill_null(0))
     # Other ids may be the numbers of rows, which two files share by chance.
     known_as = own.zip_with(own.str.contains(ID).fill_null(False), of_words)
-    before = calls.requests_of(tests).fill_null(calls.column(tests, "context")).str.replace_all(r"\s+", "")
     state = states.of(tests)
     return tests.with_columns(
         id=own.fill_null(of_words),
         _file=number,
-        _test=known_as + before.fill_null("").hash().cast(pl.String),
+        _test=known_as + calls.histories(tests).cast(pl.String),
         _state=state,
     )
 

@@ -40,7 +40,7 @@ def with_review(done: Converted) -> pl.DataFrame:
         # Beside the rows of other files, a deleted column would look like a corrected label.
         tests = states.with_guesses(tests, review == states.TO_CHECK)
     if "review" in roles:
-        is_corrected = (review == states.CORRECTED) & ~states.says(tests, states.BOTH)
+        is_corrected = states.may_say_corrected(tests, review)
         review = tests["review"].set(is_corrected, states.CORRECTED).fill_null(review)
     return tests.with_columns(review)
 

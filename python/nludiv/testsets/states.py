@@ -49,6 +49,11 @@ def says(tests: pl.DataFrame, meaning: str) -> pl.Series:
     return words.is_in([word for word in words.unique() if meaning_of(word) == meaning])
 
 
+def may_say_corrected(tests: pl.DataFrame, states: pl.Series) -> pl.Series:
+    """Whether `corrected` can replace each test's word, given its state. `both` says more, so it stays."""
+    return (states == CORRECTED) & ~says(tests, BOTH)
+
+
 def spelled_slots(tests: pl.DataFrame) -> pl.Series:
     """Each test's slots as a column of guesses has them."""
     return tests.select(_SLOTS).to_series()

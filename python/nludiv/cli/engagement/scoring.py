@@ -98,8 +98,7 @@ def score(
         if (least := scores.score * scored / (scored + unscored)) < fail_below:
             raise InputError(
                 f"{unscored:,} dialogues have no score, so that of the whole log may be as low as"
-                f" {least:.4f};"
-                " label their turns"
+                f" {least:.4f}; label their turns"
             )
 
 
