@@ -129,6 +129,11 @@ def headline():
         )
 
 
+def as_labelled(turns, **options):
+    """The scores of the built-in labeller's statuses, which nludiv withholds where replies are long."""
+    return engagement.score(engagement.label(turns), columns={"label": "predicted"}, **options)
+
+
 def people():
     yield "AUC against people's judgement", "dialogues", "UE (95% interval)", "fewer turns"
     for name, column, good in (
@@ -139,7 +144,7 @@ def people():
         turns = corpus(name).select(
             "dialogue_id", "turn", "user", "system", "aside", good=pl.col(column).cast(pl.String) == good
         )
-        scored = engagement.score(turns, by=["aside", "good"]).dialogues.drop_nulls("score")
+        scored = as_labelled(turns, by=["aside", "good"]).dialogues.drop_nulls("score")
         for title, table in (("kept aside", scored.filter("aside")), ("all", scored)):
             is_good, scores = table["good"].to_numpy(), table["score"].to_numpy()
             draws = np.random.default_rng(0).integers(table.height, size=(300, table.height))
@@ -167,20 +172,37 @@ def against(failed, flagged, risk):
     )
 
 
+def by_verdicts(turns):
+    """Statuses by rule from the users' verdicts: a failed reply is R, or A at the end, and any other F."""
+    is_last = pl.col("dialogue_id").is_last_distinct()
+    failed = pl.when(is_last).then(pl.lit("A")).otherwise(pl.lit("R"))
+    status = pl.when("failed").then(failed).when(~pl.col("failed")).then(pl.lit("F"))
+    return turns.select("dialogue_id", "turn", "user", "system", label=status)
+
+
+@cache
+def of_verdicts(name):
+    return engagement.StatusClassifier().fit(by_verdicts(corpus(name).filter(aside=False)))
+
+
+def scores():
+    yield "Corpus", "Dialogues", "From the verdicts", "Default classifier", "With its threshold for finding"
+    for name in EVERY_NTH_PERSON:
+        for title, turns in (("all", corpus(name)), ("kept aside", corpus(name).filter("aside"))):
+            truth = by_verdicts(turns)
+            finding = engagement.label(truth.drop("label"), of_verdicts(name))
+            found = (
+                engagement.score(truth.with_columns(pl.col("label").fill_null("N"))),
+                engagement.score(truth.drop("label"), of_verdicts(name)),
+                engagement.score(finding, columns={"label": "predicted"}),
+            )
+            yield name, title, *(f"{one.score:.3f}" for one in found)
+
+
 def verdicts():
     yield "Corpus", "Labeller", "Flagged", "Precision", "F1", "AUC"
     for name in EVERY_NTH_PERSON:
-        rated = corpus(name).filter(aside=False).select("dialogue_id", "turn", "user", "system", "failed")
-        is_last = pl.col("dialogue_id").is_last_distinct()
-        status = (
-            pl.when(~pl.col("failed"))
-            .then(pl.lit("F"))
-            .when("failed", is_last)
-            .then(pl.lit("A"))
-            .when("failed")
-            .then(pl.lit("R"))
-        )
-        trained = engagement.StatusClassifier().fit(rated.with_columns(label=status).drop("failed"))
+        trained = of_verdicts(name)
         for title, aside, model in (
             ("built-in, tuned on", False, None),
             ("built-in", True, None),
@@ -207,7 +229,7 @@ def assistants():
         turns = corpus("recllm").filter(aside=aside)
         good = pl.col("dialogue_good").filter(pl.col("turn") == 0).mean()
         users = turns.group_by("system_name").agg(good, pl.col("failed").mean())
-        scores = engagement.score(
+        scores = as_labelled(
             turns.select("dialogue_id", "turn", "user", "system", "system_name"), by="system_name"
         )
         for row in scores.groups.join(users, "system_name").sort("failed").iter_rows(named=True):
@@ -295,6 +317,7 @@ TABLES = {
     for table in (
         headline,
         verdicts,
+        scores,
         assistants,
         people,
         signals,

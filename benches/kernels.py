@@ -24,6 +24,19 @@ def share(vectors: np.ndarray) -> int:
     return math.ceil(len(vectors) / 100)
 
 
+def by_max_div(x: np.ndarray) -> object:
+    """Its greedy start alone, which is MaxSum's rule. It works out each distance when it needs it."""
+    from max_div.metrics import DistanceMetric, DiversityMetric
+    from max_div.problem import MaxDivProblem
+    from max_div.solver import DistanceStorage, InitializationStrategy, MaxDivSolverBuilder, Verbosity
+
+    problem = MaxDivProblem.new(x, share(x), DistanceMetric.cosine(), DiversityMetric.MEAN_PAIRWISE_DISTANCE)
+    builder = MaxDivSolverBuilder(problem).set_initialization_strategy(
+        InitializationStrategy.farthest_point()
+    )
+    return builder.with_distance_storage(DistanceStorage.LAZY).build().solve(verbosity=Verbosity.SILENT)
+
+
 def bench_maxsum(matrices: Named) -> None:
     from pyversity import diversify
 
@@ -33,6 +46,7 @@ def bench_maxsum(matrices: Named) -> None:
         euclidean = best_of(lambda x=x: nludiv.maxsum(x, share(x), metric="euclidean"), 0.5)
         ours = best_of(lambda x=x: nludiv.maxsum(x, share(x)))
         report(f"MaxSum, {name}", ours, "pyversity", theirs, f"Euclidean: {duration(euclidean)}")
+        report(f"MaxSum, {name}", ours, "max-div", best_of(lambda x=x: by_max_div(x)))
 
 
 def bench_psa(matrices: Named) -> None:
@@ -57,8 +71,8 @@ def bench_kmeans(matrices: Named) -> None:
         fitted = KMeans(share(x), random_state=0).fit(x)
         return nearest_members(x, fitted.cluster_centers_, fitted.labels_)
 
-    def by_faiss(x: np.ndarray) -> np.ndarray:
-        fitted = faiss.Kmeans(x.shape[1], share(x))
+    def by_faiss(x: np.ndarray, kind: type = faiss.Kmeans) -> np.ndarray:
+        fitted = kind(x.shape[1], share(x))
         fitted.train(x)
         return nearest_members(x, fitted.centroids, fitted.assign(x)[1])
 
@@ -75,6 +89,7 @@ def bench_kmeans(matrices: Named) -> None:
     for name, x in matrices.items():
         if len(x) < 100_000:
             peers = {"scikit-learn": by_sklearn, "faiss": by_faiss, "superkmeans": by_superkmeans}
+            peers["faiss.SuperKmeans"] = lambda x: by_faiss(x, faiss.SuperKmeans)
             costs = {peer: measure(pick, x) for peer, pick in peers.items()}
             ours, spread = measure(lambda x: nludiv.kmeans(x, share(x)), x)
             for peer, (theirs, other) in costs.items():

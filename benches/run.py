@@ -15,6 +15,8 @@ SUITES = {
     ],
     "quality": [
         "risk_quality",
+        "real_guesses",
+        "diversity",
         "calls",
         "quality",
         "engagement_quality",

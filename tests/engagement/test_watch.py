@@ -131,3 +131,11 @@ def test_a_rating_of_one_counts_only_once_its_scale_is_known(other, success):
     assert rated("play jazz", "Sorry, I did not understand.", rating=1) == 0
     rated(rating=other)
     assert rated(rating=1) == success
+
+
+def test_the_first_low_ratings_on_a_scale_of_ten_do_not_pass_for_stars():
+    now = [0]
+    watcher = Watcher(clock=lambda: now[0])
+    watcher.add([turn("a", "play jazz", "Sorry, I did not understand.", rating=4)])
+    now[0] = 3600
+    assert watcher.poll().dialogues["success_rate"].item() == 0

@@ -28,3 +28,26 @@ def test_an_answer_with_a_list_of_errors_is_a_failed_call(serve):
     server = serve(lambda body: {"intent": None, "errors": [{"message": "no model"}]})
     with pytest.raises(InputError, match="no model"):
         nludiv.evaluate([{"text": "stop", "intent": "stop"}], server.url)
+
+
+SYNONYM = [{"annotated": 'by [wire]{"entity": "way", "value": "transfer"}', "intent": "pay"}]
+
+
+@pytest.mark.parametrize(
+    ("slots", "failures"),
+    [
+        ([{"entity": "way", "start": 3, "end": 7, "value": "transfer"}], 0),
+        ([{"entity": "way", "start": 3, "end": 7, "value": "wire"}], 1),
+        ({"way": "wire"}, 1),
+        ([{"entity": "way", "start": 3, "end": 7}], 0),
+        ([{"entity": "way", "start": 0, "end": 7}], 1),
+    ],
+)
+def test_a_synonym_must_be_resolved_unless_the_model_gives_spans_alone(tmp_path, slots, failures):
+    saved = tmp_path / "saved.csv"
+    live = nludiv.evaluate(SYNONYM, lambda texts: [{"intent": "pay", "slots": slots}], save_predictions=saved)
+    assert live.failures.height == nludiv.evaluate(SYNONYM, saved).failures.height == failures
+
+
+def test_markup_is_spans_alone():
+    assert nludiv.evaluate(SYNONYM, [{"annotated": "by [way : wire]", "intent": "pay"}]).irer == 0

@@ -144,6 +144,9 @@ def test_roles_count_and_a_second_copy_of_an_entity_does_not():
         ("multi-intent", [], {"intent_accuracy": 1}),
         ("golden-intent", [], {"intent_accuracy": 1}),
         ("golden-intent", ["--threshold", 0.2], {"intent_accuracy": 0.5}),
+        ("span-twice", [], {"failures": 0}),
+        ("rejected-by-annotator", [], {"tests": 1}),
+        ("unresolved-synonym", [], {"failures": 2}),
     ],
 )
 def test_the_shared_cases(cli, shared, case, options, figures):

@@ -1,6 +1,10 @@
 """`evaluate` against running models."""
 
 import json
+import subprocess
+import sys
+import time
+from functools import partial
 from pathlib import Path
 
 import nludiv
@@ -144,3 +148,42 @@ def test_a_baseline_on_another_server_does_not_get_the_key(serve, evaluate, monk
 def test_a_server_that_is_described_wrongly_gets_the_cause(serve, evaluate, path, flags, message):
     run = evaluate("--model", serve(rasa).url + path, *flags)
     assert (run.status, message in run.err) == (2, True), run.err
+
+
+def test_a_failed_run_replaces_no_saved_answers_and_the_next_asks_only_for_the_rest(serve, evaluate):
+    refused = []
+    server = serve(lambda body: Reply(401) if refused and "session" in str(body) else rasa(body))
+    run = partial(evaluate, "--model", server.url, "--concurrency", 1, "--save-predictions", "p.jsonl")
+    first = run().json
+    saved = Path("p.jsonl").read_bytes()
+    refused.append(True)
+    assert run().status == 2
+    assert Path("p.jsonl").read_bytes() == saved
+    refused.clear()
+    server.calls.clear()
+    assert figures(run().json) == figures(first)
+    assert len(server.calls) == 2
+    assert not Path("p.jsonl.unfinished").exists()
+    run()
+    assert len(server.calls) == 5
+
+
+def test_a_run_that_was_terminated_resumes(serve, evaluate):
+    processes = []
+
+    def answer(body):
+        if len(server.calls) == 3:
+            while len(Path("p.jsonl.unfinished").read_text().splitlines()) < 2:
+                time.sleep(0.01)
+            processes[0].terminate()
+            processes[0].wait()
+        return rasa(body)
+
+    server = serve(answer)
+    flags = ["--model", server.url, "--concurrency", "1", "--save-predictions", "p.jsonl"]
+    processes.append(subprocess.Popen([sys.executable, "-m", "nludiv", "evaluate", "tests.jsonl", *flags]))
+    assert processes[0].wait() != 0
+    with Path("p.jsonl.unfinished").open("a") as journal:
+        journal.write("0" * 32 + ' {"half a li')
+    assert "2 of the 3 answers" in evaluate(*flags).err
+    assert (len(server.calls), pl.read_ndjson("p.jsonl").height) == (4, 3)

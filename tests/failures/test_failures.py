@@ -88,3 +88,15 @@ def test_a_right_model_passes_a_test_whose_intent_alone_was_corrected():
     assert (
         nludiv.evaluate(wrong, lambda texts: [answer]).failures["error"].item() == "domain music, wrong genre"
     )
+
+
+@pytest.mark.parametrize(("logged", "irer"), [({"genre": "jazz"}, 1), (None, 0)])
+def test_a_failure_with_no_slots_expects_none_if_its_log_has_slots(tmp_path, logged, irer):
+    turns = [("play something", "Sorry, I did not understand.", None), ("play jazz", "Playing jazz.", logged)]
+    log = [
+        {"dialogue_id": user, "user": user, "system": reply, "intent": "play", "slots": slots}
+        for user, reply, slots in turns
+    ]
+    nludiv.select_failures(log, size=1).write(tmp_path / "tests.csv")
+    answer = {"intent": "play", "slots": {"song": "something"}}
+    assert nludiv.evaluate(tmp_path / "tests.csv", lambda texts: [answer], checked=True).irer == irer

@@ -4,6 +4,7 @@ import itertools
 import socket
 import threading
 import time
+from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
@@ -156,3 +157,16 @@ def test_a_chat_server_is_named_by_its_host_its_base_or_its_whole_url(path):
 def test_what_is_no_url_is_refused(url):
     with pytest.raises(InputError, match="URL looks like"):
         Client(url)
+
+
+def test_headers_that_trickle_time_out_too():
+    def answer(listener):
+        with listener.accept()[0] as connection, suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+            for chunk in trickle():
+                connection.sendall(chunk)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer, args=[listener], daemon=True).start()
+        (failure,) = ask(f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=0.2, retries=0).values()
+    assert failure.cause == "no answer within 0.2 s"

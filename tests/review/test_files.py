@@ -4,7 +4,11 @@ import gzip
 import io
 import json
 import re
+import subprocess
+import sys
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import nludiv
 import openpyxl
@@ -22,6 +26,7 @@ from nludiv.testsets.reading import read_tests
 from nludiv.utterances.reading import UtteranceReader
 from openpyxl.comments import Comment
 from openpyxl.styles import PatternFill
+from openpyxl.worksheet.table import Table
 
 ENDINGS = ["csv", "tsv", "xlsx", "jsonl", "json", "parquet", "yml", "conll", "clu.json", "csv.gz"]
 TESTS = [
@@ -181,7 +186,8 @@ def test_a_workbook_keeps_comments_colours_formulas_and_other_worksheets(tmp_pat
     with zipfile.ZipFile(path) as after:
         assert sorted(after.namelist()) == sorted(before.namelist())
         assert [name for name in before.namelist() if before.read(name) != after.read(name)] == [
-            "xl/worksheets/sheet2.xml"
+            "xl/worksheets/sheet2.xml",
+            "xl/workbook.xml",
         ]
 
 
@@ -358,3 +364,47 @@ def test_the_draft_of_a_save_that_was_killed_is_removed_and_no_other(tmp_path):
         assert len(list(tmp_path.glob(".*.part"))) == 2
         Session(path, {})
     assert sorted(file.name for file in tmp_path.iterdir()) == ["other.csv", "tests.csv"]
+
+
+def test_of_two_reviews_of_one_file_that_save_at_once_one_is_told(tmp_path, monkeypatch):
+    path = picked(tmp_path / "tests.csv")
+    reviewers, release = [Reviewer(path), Reviewer(path)], files.guard.release
+    reviewers[1].do("move", to="next")
+    # Between the last look at the file and its replacement, the other review has time for a whole save.
+    monkeypatch.setattr(files.guard, "release", lambda *given: (time.sleep(0.2), release(*given)))
+    with ThreadPoolExecutor() as pool:
+        errors = [future.exception() for future in [pool.submit(one.accept) for one in reviewers]]
+    assert sorted(type(error).__name__ for error in errors) == ["NoneType", "StaleError"]
+    assert [file.name for file in tmp_path.iterdir()] == ["tests.csv"]
+
+
+def test_the_lock_of_a_review_that_was_killed_holds_up_no_other(tmp_path):
+    path = picked(tmp_path / "tests.csv")
+    dying = "import os, sys\nfrom nludiv.tables import files\nwith files.locked(sys.argv[1]): os._exit(0)"
+    subprocess.run([sys.executable, "-c", dying, path], check=True)
+    Reviewer(path).accept()
+    assert [file.name for file in tmp_path.iterdir()] == ["tests.csv"]
+
+
+@pytest.mark.parametrize("is_table", [False, True])
+def test_added_columns_join_the_table_or_the_filter_and_formulas_are_calculated_again(tmp_path, is_table):
+    book = openpyxl.Workbook()
+    for row in [("text", "intent"), ("play jazz", "play"), ("stop", "stop")]:
+        book.active.append(row)
+    book.create_sheet("Progress")["A1"] = '=COUNTIF(Sheet!C:C,"corrected")'
+    book.calculation.fullCalcOnLoad = False
+    if is_table:
+        book.active.add_table(Table(displayName="Tests", ref="A1:B3"))
+    else:
+        book.active.auto_filter.ref = "A1:B3"
+    book.save(tmp_path / "tests.xlsx")
+    Reviewer(tmp_path / "tests.xlsx").accept(intent="radio")
+    book = openpyxl.load_workbook(tmp_path / "tests.xlsx")
+    header, covered = [cell.value for cell in book.active[1]], book.active.dimensions
+    assert "review" in header
+    assert b'fullCalcOnLoad="1"' in zipfile.ZipFile(tmp_path / "tests.xlsx").read("xl/workbook.xml")
+    if is_table:
+        table = book.active.tables["Tests"]
+        assert (table.ref, table.autoFilter.ref, table.column_names) == (covered, covered, header)
+    else:
+        assert book.active.auto_filter.ref == covered

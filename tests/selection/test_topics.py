@@ -95,3 +95,17 @@ def test_patterns_stay_groups_beside_topics_and_kept_tests_count(log):
     assert first.filter(group="pattern")["text", "topic"].rows() == [(log["text"][0], None)]
     result = nludiv.select(texts, size=20, keep=first.with_columns(intent="subject"), encoder="subwords")
     assert (result.tests["id"].n_unique(), result.groups["kept"].sum()) == (20, 12)
+
+
+@pytest.mark.parametrize(
+    ("texts", "word"),
+    [
+        (["明天的天气怎么样", "北京天气好吗", "告诉我天气"], "天气"),
+        (["明日の天気はどうですか", "東京の天気を教えて", "天気が知りたい"], "天気"),
+        (["พรุ่งนี้อากาศเป็นอย่างไร", "อากาศที่เชียงใหม่", "บอกอากาศหน่อย"], "อากาศ"),
+    ],
+)
+def test_a_topic_in_a_script_without_spaces_is_named_by_words(texts, word):
+    log = [{"text": text} for text in [*texts, "play jazz", "play some jazz", "play jazz now"]]
+    members = nludiv.topics(log, count=1, encoder="subwords").topics["terms"][0].to_list()
+    assert word in members

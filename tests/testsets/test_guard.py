@@ -241,3 +241,12 @@ def test_a_closed_pipe_and_a_full_disk_are_no_missed_threshold():
             subprocess.run(command, stdout=out, stderr=subprocess.PIPE, text=True) for out in (closed, full)
         ]
     assert [(run.returncode, "Traceback" in run.stderr) for run in runs] == [(141, False), (2, False)]
+
+
+def test_next_weeks_batch_under_the_same_name_does_not_drop_last_weeks_tests(cli):
+    Path("batch.csv").write_text("text,intent,review\nfirst week,a,ok\n")
+    assert cli(*SELECT, "--keep", "batch.csv", "-o", "suite.csv").status == 0
+    Path("batch.csv").write_text("text,intent,review\nsecond week,a,ok\n")
+    assert cli(*SELECT, "--keep", "batch.csv", "-o", "suite.csv").status == 2
+    assert cli(*SELECT, "--keep", "batch.csv", "--keep", "suite.csv", "-o", "suite.csv").status == 0
+    assert {"first week", "second week"} <= {*nludiv.read_utterances("suite.csv")["text"]}

@@ -35,6 +35,7 @@ _FLAGS = {
     "unmasked_columns": "unmasked_column",
 }
 """The Python arguments whose flags have other names."""
+_USUAL = {"gap": DEFAULT_GAP}
 
 
 def as_flag(option: Option) -> str:
@@ -47,6 +48,14 @@ def as_flag(option: Option) -> str:
     if option.value is None or isinstance(option.value, bool):
         return f"--no-{flag}" if option.value is False else f"--{flag}"
     return f"--{flag} {_quoted(option.value)}"
+
+
+def as_arguments(logs: Sequence[str], given: Mapping[str, object]) -> str:
+    """Logs and the options that were given for them, to be typed again in another command."""
+    typed = {name: value for name, value in given.items() if value and value != _USUAL.get(name)}
+    if given.get("header") is False:
+        typed["header"] = False
+    return " ".join([*map(_quoted, logs), *(as_flag(Option(*option)) for option in typed.items())])
 
 
 def _quoted(value: object) -> str:

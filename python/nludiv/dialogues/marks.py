@@ -14,6 +14,7 @@ FLAGS = ("handed_over", "tool_error", "tool_loop")
 """Columns of true and false, which turns have only if the log does."""
 
 _TRUE = ("true", "yes", "y", "1", "x", "t")
+_ENOUGH_RATINGS = 20
 
 
 @dataclass
@@ -24,8 +25,11 @@ class Conventions:
     """Whether any speaker is surely a bot, which makes an agent a person."""
     ratings: frozenset[float] = frozenset()
     """Its different ratings, rounded up."""
-    is_partial: bool = False
-    """Whether more of the log is to come, as in a stream."""
+    rated: int = 0
+    """How many ratings it has."""
+    is_stream: bool = False
+    is_closing: bool = False
+    """Whether a stream has no more to come."""
     told: frozenset[str] = frozenset()
     """The notices given so far, which a stream must not repeat."""
     rated_whole: int = 0
@@ -37,6 +41,7 @@ class Conventions:
         self.has_bot |= "_is_bot" in rows and rows["_is_bot"].any()
         if "_rating" in rows:
             self.ratings |= set(rows["_rating"].drop_nulls().clip(-101, 101).ceil().unique())
+            self.rated += rows["_rating"].count()
 
     def scale(self) -> tuple[float, float] | None:
         """The lowest and highest possible rating, or None while the ratings do not show them."""
@@ -46,9 +51,12 @@ class Conventions:
             seen.pop()
         if len(seen) > 2 and seen[0] < 0 <= seen[1] and seen[-1] > 2:
             seen.pop(0)
-        if not seen or (self.is_partial and seen == [1]):
+        if not seen or (self.is_stream and seen == [1]):
             return None
         high = next((top for top in (1, 5, 7, 10) if seen[-1] <= top), 100)
+        # The first few ratings on a scale of ten may all be low, and would pass for stars.
+        if self.is_stream and not self.is_closing and high in (5, 7) and self.rated < _ENOUGH_RATINGS:
+            return None
         return min(seen[0], 0 if high in (1, 100) else 1), high
 
     def tell(self, notice: str) -> None:
@@ -77,13 +85,11 @@ def with_feedback(turns: pl.DataFrame, conventions: Conventions) -> pl.DataFrame
     if not turns["_rating"].count():
         return turns
     if not (scale := conventions.scale()):
-        conventions.tell(
-            "a rating of 1 may be a thumb up or one star, so it counts only once another has come"
-        )
+        conventions.tell("ratings do not count until they show their scale; one such as 4/5 counts at once")
         return turns
     low, high = scale
     is_on_scale = rating.ceil().is_between(low, high)
-    if conventions.is_partial or not turns.select(is_on_scale.all()).item():
+    if conventions.is_stream or not turns.select(is_on_scale.all()).item():
         conventions.tell(f"ratings are read on a scale from {low:g} to {high:g}, and no others count")
     rated = pl.when(is_on_scale).then(feedback.is_good((rating - low) / (high - low)))
     return turns.with_columns(pl.col("feedback").fill_null(rated))

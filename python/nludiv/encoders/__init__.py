@@ -12,10 +12,20 @@ from nludiv.base.arrays import as_matrix, as_texts
 from nludiv.base.errors import InputError, check_choice
 from nludiv.encoders import hub
 from nludiv.encoders.fasttext import POOLINGS, FastTextEncoder
+from nludiv.encoders.fasttext_library import LibraryEncoder, LibraryModel, is_classifier
 from nludiv.encoders.subwords import subword_encoder
 from nludiv.encoders.training import train_encoder
 
-__all__ = ["Encoder", "FastTextEncoder", "Spec", "Untrained", "load_encoder", "train_encoder", "vectors_of"]
+__all__ = [
+    "Encoder",
+    "FastTextEncoder",
+    "LibraryEncoder",
+    "Spec",
+    "Untrained",
+    "load_encoder",
+    "train_encoder",
+    "vectors_of",
+]
 
 
 class Encoder(Protocol):
@@ -24,7 +34,7 @@ class Encoder(Protocol):
     def encode(self, texts: list[str], /) -> ArrayLike: ...
 
 
-Spec = str | os.PathLike[str] | Encoder
+Spec = str | os.PathLike[str] | Encoder | LibraryModel
 
 
 class Untrained:
@@ -47,13 +57,16 @@ def load_encoder(spec: Spec, *, pooling: str = "word") -> Any:
     """An object whose `encode(texts)` gives a float32 matrix with a row for each text.
 
     `spec` is "fasttext" (trained on the log), "fasttext:en" (pretrained, from the Hugging Face hub), the path
-    of a fastText `.bin`, "subwords" (fixed random vectors for character n-grams), "hf:ORG/MODEL" or a folder
-    (a sentence transformer), or any object with `encode`. `pooling` is "word" or "ngram".
+    of a fastText `.bin` or `.ftz`, a model of the fastText library, "subwords" (fixed random vectors for
+    character n-grams), "hf:ORG/MODEL" or a folder (a sentence transformer), or any object with `encode`.
+    `pooling` is "word" or "ngram".
 
     >>> load_encoder("fasttext").encode(["play jazz", "stop"]).shape
     (2, 100)
     """
     check_choice("pooling", pooling, POOLINGS)
+    if isinstance(spec, LibraryModel):
+        return LibraryEncoder(spec, pooling)
     if not isinstance(spec, str | os.PathLike):
         if not callable(getattr(spec, "encode", None)):
             raise InputError(f"an encoder needs a method encode(texts), which a {type(spec).__name__} lacks")
@@ -72,10 +85,10 @@ def load_encoder(spec: Spec, *, pooling: str = "word") -> Any:
         return TransformerEncoder.open(hub.transformer_folder(name) if kind == "hf" else path)
     if not path.exists():
         raise InputError(
-            f"{spec}: no such encoder; use fasttext, fasttext:LANGUAGE, subwords, hf:ORG/MODEL, a .bin file"
-            " or a folder"
+            f"{spec}: no such encoder; use fasttext, fasttext:LANGUAGE, subwords, hf:ORG/MODEL, a .bin or"
+            " .ftz file, or a folder"
         )
-    return FastTextEncoder(path, pooling)
+    return LibraryEncoder(path, pooling) if is_classifier(path) else FastTextEncoder(path, pooling)
 
 
 def vectors_of(encoder: Encoder, texts: list[str]) -> NDArray[np.float32]:

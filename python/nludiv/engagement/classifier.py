@@ -29,7 +29,7 @@ from nludiv.engagement.labellers.protocol import Labels, probability_columns
 from nludiv.engagement.labellers.rules import verdicts
 from nludiv.engagement.learning import Arrays, archive, cnn, part, under
 from nludiv.engagement.learning.features import Features
-from nludiv.engagement.learning.learners import LEARNERS, Examples, tuned
+from nludiv.engagement.learning.learners import LEARNERS, Examples, score_threshold, tuned
 from nludiv.engagement.learning.semantics import TRAINED_HERE
 from nludiv.engagement.learning.windows import WINDOWS
 from nludiv.formats.sources import Source
@@ -169,11 +169,9 @@ class StatusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if "N" not in self.counts_:
             is_n = (verdicts(dialogues, self._features.phrasebook)["status"] == N).to_numpy()
         p[is_n] = np.eye(len(LETTERS))[N]
-        statuses = _ALPHABETICAL[p[:, _ALPHABETICAL].argmax(axis=1)].astype(np.uint8)
-        if "model.threshold" in self._arrays:
-            has_failed = p[:, R] + p[:, A] >= self._arrays["model.threshold"]
-            statuses[has_failed] = np.where(p[has_failed, R] > p[has_failed, A], R, A)
-        return Labels(statuses, None, probability_columns(p), is_n)
+        to_find = self._arrays.get("model.threshold")
+        to_score = self._arrays.get("model.score_threshold", to_find)
+        return Labels(_statuses(p, to_score), None, probability_columns(p), is_n, _statuses(p, to_find))
 
     def _predict(self, batch: Dialogues) -> NDArray[np.float64]:
         model, learned, counts = self._settings["model"], part("model", self._arrays), self._arrays["counts"]
@@ -201,7 +199,7 @@ class StatusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise dialogues.cannot_label
         found, order = self.label(dialogues), np.argsort(rows)
         p = np.stack([found.probabilities[f"p_{status}"] for status in self.classes_], axis=1)
-        return np.array(list(LETTERS))[found.statuses[order]], p[order]
+        return np.array(list(LETTERS))[found.for_finding[order]], p[order]
 
     def predict_proba(self, source: Source, **reading: Unpack[Reading]) -> NDArray[np.float64]:
         """A row per turn, with the probability of each of `classes_`."""
@@ -268,6 +266,15 @@ class StatusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._adopt(self._settings, self._text, self._arrays)
 
 
+def _statuses(p: NDArray[np.float64], threshold: NDArray[np.float64] | None) -> NDArray[np.uint8]:
+    """Each turn's likeliest status, but R or A wherever those two together reach the threshold."""
+    statuses: NDArray[np.uint8] = _ALPHABETICAL[p[:, _ALPHABETICAL].argmax(axis=1)].astype(np.uint8)
+    if threshold is not None:
+        has_failed = p[:, R] + p[:, A] >= threshold
+        statuses[has_failed] = np.where(p[has_failed, R] > p[has_failed, A], R, A)
+    return statuses
+
+
 def _as_read_now() -> dict[str, Any]:
     return {"phrases": phrases.read(), "plain": False}
 
@@ -330,8 +337,10 @@ def _learn(
         features = _features(settings, _as_read_now(), {})
         matrix = features.fit(dialogues, known, targets, seed)
         examples = Examples(matrix, targets, dialogues.numbers[known], np.isin(codes, [R, A]), seed)
-        examples, threshold = tuned(examples)
-        return under("model", LEARNERS[model][0](examples) | threshold) | under("features", features.arrays)
+        examples, thresholds = tuned(examples)
+        if examples.is_noisy:
+            thresholds["score_threshold"] = score_threshold(model, examples)
+        return under("model", LEARNERS[model][0](examples) | thresholds) | under("features", features.arrays)
 
 
 def _load(source: Source, reading: Reading) -> tuple[Dialogues, NDArray[np.int64]]:

@@ -1,6 +1,7 @@
 """Giving turns a status: choosing a labeller, and merging its answer with the log's own labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pkgutil import resolve_name
 from typing import Unpack
@@ -92,10 +93,10 @@ def _with_reason(reasons: pl.Series, rows: NDArray[np.bool_], reason: str) -> pl
     ).to_series()
 
 
-def decide(dialogues: Dialogues, labeller: Labeller) -> pl.DataFrame:
+def decide(dialogues: Dialogues, labeller: Labeller, to_find_failures: bool = False) -> pl.DataFrame:
     """Each turn's `status`, `status_from` and `reason`: by its label, else feedback, else the labeller.
 
-    The first two are null where nothing gives a status.
+    The first two are null where nothing gives a status. `to_find_failures` takes a labeller's `suspects`.
     """
     names = list(dict.fromkeys([*ORIGINS, feedback.ORIGIN, labeller.name]))
     own, labels = dialogues.labels, (dialogues := feedback.as_labels(dialogues)).labels
@@ -104,7 +105,8 @@ def decide(dialogues: Dialogues, labeller: Labeller) -> pl.DataFrame:
     if (is_missing := labels < 0).any():
         needed = dialogues.only(dialogues.holding(is_missing))
         found, is_used = predict(needed, labeller), needed.labels < 0
-        statuses[is_missing], origins[is_missing] = found.statuses[is_used], names.index(labeller.name)
+        guesses = found.for_finding if to_find_failures else found.statuses
+        statuses[is_missing], origins[is_missing] = guesses[is_used], names.index(labeller.name)
         if found.no_request is not None:
             rows = np.flatnonzero(is_missing)[found.no_request[is_used]]
             origins[rows], reasons = names.index(BUILT_IN), reasons.scatter(rows, "no request")
@@ -168,6 +170,7 @@ def label(
         labeller = choose(model, fallbacks)
         dialogues = load(source, **reading)
         found, rated = predict(dialogues, labeller), feedback.statuses(dialogues)
+    found = replace(found, statuses=found.for_finding)
     found = found if rated is None else _overruled(found, rated)
     added = pl.DataFrame({"predicted": _named(found.statuses, STATUS).cast(pl.String)})
     if found.reasons is not None:

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option
+from nludiv.engagement import long_replies
 from nludiv.engagement.calibration import Calibration
 from nludiv.engagement.formula import RATES
+
+Numbers = NDArray[np.float64]
 
 
 def check_period(every: str) -> None:
@@ -27,67 +31,89 @@ def means(
     there are several keys, only rows that differ in the last are compared. With a `calibration`, the rates
     and the interval are the corrected ones, and rest on the group's `sampled` dialogues. Without one, the
     dialogues that a column `unscored` marks widen the interval by all that they could be.
-    """
-    from scipy.special import stdtr, stdtrit  # scipy.stats would add most of a second to every run
 
+    If the dialogues have the counts of `long_replies`, a group whose score is withheld has a `trouble_rate`.
+    """
     groups = [f"key {at}" for at in range(len(keys))]
+    table = _sums(dialogues, dict(zip(groups, keys, strict=True)), calibration)
+    if calibration:
+        table = calibration.corrected(table)
+    count = table["sampled" if calibration else "dialogues"].cast(pl.Float64).to_numpy()
+    with np.errstate(all="ignore"):
+        added = {} if calibration else _interval(table, count)
+        if keys:
+            added |= _changes(table, count, groups[:-1])
+    table = table.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in added.items())
+    changes = ["change", "p_value"] if keys else []
+    order = ["dialogues", "score", "score_low", "score_high", *changes, *RATES[1:], "trouble_rate"]
+    order += ["low_quality", "sampled", "uncalibrated"]
+    shown = table.select(name for name in order if name in table)
+    names = [f"source_{key.name}" if key.name in shown else key.name for key in keys]
+    return pl.DataFrame(
+        [*(table[group].alias(name) for group, name in zip(groups, names, strict=True)), *shown]
+    )
+
+
+def _sums(
+    dialogues: pl.DataFrame, keys: dict[str, pl.Series], calibration: Calibration | None
+) -> pl.DataFrame:
+    """Each group's mean rates, its counts, and the variance of its mean score."""
+    unscored = pl.col("unscored") if "unscored" in dialogues and not calibration else pl.lit(False)
+    counts = [name for name in long_replies.COUNTS if name in dialogues]
+    table = dialogues.select(*RATES, "low_quality", *counts, unscored=unscored, **keys)
     figures = [
         pl.col("score").count().alias("dialogues"),
         pl.col(RATES).mean(),
         pl.col("low_quality", "unscored").sum(),
         (pl.col("score").var() / pl.col("score").count()).alias("variance"),
     ]
-    unscored = pl.col("unscored") if "unscored" in dialogues and not calibration else pl.lit(False)
-    table = dialogues.select(*RATES, "low_quality", unscored=unscored, **dict(zip(groups, keys, strict=True)))
+    if counts:
+        figures += [long_replies.TROUBLE_RATE, long_replies.WITHHOLDS_SCORE.alias("is_withheld")]
     if calibration:
         table, figures = table.with_columns(calibration.columns()), figures + calibration.SUMS
     elif keys:
-        table = table.filter(pl.col("score").count().over(groups) > 0)
-    table = (
-        table.group_by(groups).agg(figures).sort(groups, nulls_last=True) if keys else table.select(figures)
-    )
-    if calibration:
-        table = calibration.corrected(table)
-    score, variance, count = (
-        table[name].cast(pl.Float64).to_numpy()
-        for name in ("score", "variance", "sampled" if calibration else "dialogues")
-    )
-    with np.errstate(all="ignore"):
-        margin = stdtrit(count - 1, 0.975) * np.sqrt(variance)
-        # Dialogues that happen to agree have no variance. This share of others could still score anything.
-        unseen = 1 - 0.025 ** (1 / count)
-        added = {
-            "score_low": (score - np.maximum(margin, unseen * score)).clip(0, 1),
-            "score_high": (score + np.maximum(margin, unseen * (1 - score))).clip(0, 1),
-        }
-        doubt = table.select(pl.col("unscored") / (pl.col("unscored") + pl.col("dialogues"))).to_series()
-        open_share = doubt.fill_nan(0).to_numpy()
-        added = {
-            "score_low": added["score_low"] * (1 - open_share),
-            "score_high": added["score_high"] * (1 - open_share) + open_share,
-        }
-        if calibration:
-            added = {name: table[name].to_numpy() for name in added}
-        if keys:
-            change, both = np.diff(score, prepend=np.nan), variance + np.roll(variance, 1)
-            if groups[:-1]:
-                change[table.select(pl.struct(groups[:-1]).is_first_distinct()).to_series().to_numpy()] = (
-                    np.nan
-                )
-            share = variance**2 / (count - 1)
-            freedom = both**2 / (share + np.roll(share, 1))
-            sure = np.maximum(0, np.abs(change) - open_share - np.roll(open_share, 1))
-            added |= {"change": change, "p_value": 2 * stdtr(freedom, -sure / np.sqrt(both))}
-    table = table.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in added.items())
-    shown = table.select(
-        "dialogues",
-        "score",
-        *added,
-        *RATES[1:],
-        "low_quality",
-        *["sampled", "uncalibrated"] * bool(calibration),
-    )
-    names = [f"source_{key.name}" if key.name in shown else key.name for key in keys]
-    return pl.DataFrame(
-        [*(table[group].alias(name) for group, name in zip(groups, names, strict=True)), *shown]
-    )
+        table = table.filter(pl.col("score").count().over(*keys) > 0)
+    sums = table.group_by(*keys).agg(figures).sort(*keys, nulls_last=True) if keys else table.select(figures)
+    if not counts:
+        return sums
+    # What is withheld for the whole log is withheld for each of its groups.
+    is_withheld = sums["is_withheld"] | dialogues.select(long_replies.WITHHOLDS_SCORE).item()
+    if not is_withheld.any():
+        return sums.drop("trouble_rate")
+    return sums.with_columns(pl.when(~is_withheld).then(pl.col(*RATES, "variance")))
+
+
+def _numbers(table: pl.DataFrame, name: str) -> Numbers:
+    return table[name].cast(pl.Float64).to_numpy()
+
+
+def _unscored_share(table: pl.DataFrame) -> Numbers:
+    unscored = _numbers(table, "unscored")
+    return np.nan_to_num(unscored / (unscored + _numbers(table, "dialogues")))
+
+
+def _interval(table: pl.DataFrame, count: Numbers) -> dict[str, Numbers]:
+    from scipy.special import stdtrit  # scipy.stats would add most of a second to every run
+
+    score, unscored = _numbers(table, "score"), _unscored_share(table)
+    margin = stdtrit(count - 1, 0.975) * np.sqrt(_numbers(table, "variance"))
+    # Dialogues that happen to agree have no variance. This share of others could still score anything.
+    unseen = 1 - 0.025 ** (1 / count)
+    low = (score - np.maximum(margin, unseen * score)).clip(0, 1)
+    high = (score + np.maximum(margin, unseen * (1 - score))).clip(0, 1)
+    return {"score_low": low * (1 - unscored), "score_high": high * (1 - unscored) + unscored}
+
+
+def _changes(table: pl.DataFrame, count: Numbers, outer_keys: list[str]) -> dict[str, Numbers]:
+    """Each row's difference from the row above, if both have the same `outer_keys`, and Welch's test."""
+    from scipy.special import stdtr
+
+    change, variance = np.diff(_numbers(table, "score"), prepend=np.nan), _numbers(table, "variance")
+    if outer_keys:
+        change[table.select(pl.struct(outer_keys).is_first_distinct()).to_series().to_numpy()] = np.nan
+    both, spread = variance + np.roll(variance, 1), variance**2 / (count - 1)
+    freedom = both**2 / (spread + np.roll(spread, 1))
+    # Only the part of the change that the unscored dialogues could not explain is tested.
+    unscored = _unscored_share(table)
+    sure = np.maximum(0, np.abs(change) - unscored - np.roll(unscored, 1))
+    return {"change": change, "p_value": 2 * stdtr(freedom, -sure / np.sqrt(both))}

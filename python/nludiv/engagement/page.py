@@ -45,7 +45,7 @@ def trend(
     hours = float(np.ptp(times.dt.epoch("s").to_numpy())) / 3600
     every = every or ("5m" if hours < 4 else "1h" if hours < 72 else "1d" if hours < 24 * 120 else "1w")
     table = means(every)
-    if table is None or (table := table.drop_nulls("period")).is_empty():
+    if table is None or (table := table.drop_nulls(["period", "score"])).is_empty():
         return None
     name = pl.nth(0).cast(pl.String).fill_null("(none)") if is_grouped else pl.lit("")
     table = table.select("dialogues", "period", "score", name=name, x=pl.col("period").dt.epoch("s"))

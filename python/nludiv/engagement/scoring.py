@@ -17,7 +17,7 @@ from nludiv.dialogues.reading import Reading, as_text, load
 from nludiv.dialogues.rows import making_room
 from nludiv.dialogues.statuses import A, F, N
 from nludiv.dialogues.turns import Dialogues
-from nludiv.engagement import feedback, labelling, page
+from nludiv.engagement import feedback, labelling, long_replies, page
 from nludiv.engagement.calibration import Calibration, Verdicts
 from nludiv.engagement.formula import RATES, check_alpha
 from nludiv.engagement.grouping import first_values, named_columns
@@ -29,6 +29,7 @@ from nludiv.report.result import Page, Result
 LOW_QUALITY = 0.2
 """A dialogue that scores under this is of low quality, as Meng et al. (2021) define it."""
 UNSEEN = "A labeller misses the wrong replies that users let pass, so the true score may be lower."
+WITHHELD = f"There is no UE score, because {long_replies.CAUSE}."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,8 @@ class Scores(Result):
     every: str | None = None
     _masking: Masking = field(default_factory=Masking)
     _verdicts: Verdicts | None = None
+    _is_withheld: bool = False
+    """Whether the labeller's rates are not given. See `long_replies`."""
 
     @cached_property
     def _ids(self) -> pl.Series:
@@ -65,21 +68,34 @@ class Scores(Result):
         )
 
     @cached_property
-    def _tallies(self) -> pl.DataFrame:
+    def _labellers_tallies(self) -> pl.DataFrame:
         tallies = _core.engagement.tally(self._codes, self._log.offsets, self.alpha, runtime.job())
         is_low = (pl.col("score") < LOW_QUALITY) | (pl.col("successes") == 0) & (pl.col("tasks") > 0)
         return tallies.with_columns(low_quality=is_low.fill_null(False))
 
+    @cached_property
+    def _tallies(self) -> pl.DataFrame:
+        """Each dialogue's rates and counts, as the tables show them."""
+        tallies = self._labellers_tallies
+        return long_replies.without_rates(tallies) if self._is_withheld else tallies
+
+    @cached_property
+    def _counts(self) -> pl.DataFrame:
+        return long_replies.counts(self._log, self._statuses)
+
     def _means(self, keys: Sequence[pl.Series] = ()) -> pl.DataFrame:
         """`means`, but none for a group that is mostly unscored, since the rest would not stand for it."""
-        tallies = self._tallies
+        tallies = self._labellers_tallies.with_columns(self._tallies["low_quality"])
+        if long_replies.may_withhold(self._log, self._statuses):
+            tallies = tallies.hstack(self._counts)
         if self._is_unscored.any():
             named = [key.alias(f"key {at}") for at, key in enumerate(keys)]
             has_enough = pl.col("score").count() >= pl.col("unscored").sum()
             has_enough = has_enough.over([key.name for key in named]) if keys else has_enough
             tallies = tallies.with_columns(named, unscored=self._is_unscored)
             tallies = tallies.with_columns(pl.when(has_enough).then(pl.col(RATES)))
-        return means(tallies, keys, Calibration(self._tallies, self._verdicts) if self._verdicts else None)
+        calibration = Calibration(self._labellers_tallies, self._verdicts) if self._verdicts else None
+        return means(tallies, keys, calibration)
 
     def _page(self) -> Page:
         trend = page.trend(
@@ -93,7 +109,11 @@ class Scores(Result):
 
     @property
     def score(self) -> float | None:
-        """The mean over the dialogues that hold a request. None if most of those have an unlabelled turn."""
+        """The mean over the dialogues that hold a request.
+
+        It is None if most of those have an unlabelled turn, or if it would rest on what the built-in labeller
+        makes of long replies. The summary then has a `trouble_rate`: the share of requests that are R or A.
+        """
         return self.summary["score"]  # type: ignore[no-any-return]
 
     @property
@@ -105,13 +125,14 @@ class Scores(Result):
     def summary(self) -> dict[str, Any]:  # type: ignore[override]
         """The means over dialogues, the score's 95% interval, counts, and where the statuses came from."""
         overall = self._means().row(0, named=True)
-        scored, low = self._tallies["score"].count(), overall.pop("low_quality")
+        scored, low = self._labellers_tallies["score"].count(), overall.pop("low_quality")
         del overall["dialogues"]
         origins, unscored = self._statuses["status_from"], int(self._is_unscored.sum())
         labels = dict.fromkeys(labelling.ORIGINS, 0) | dict(origins.drop_nulls().value_counts().rows())
         if unscored:
             overall |= {"unlabelled_turns": origins.null_count(), "unscored_dialogues": unscored}
         is_guessed = any(count for name, count in labels.items() if name not in ("log", feedback.ORIGIN))
+        note = WITHHELD if self._is_withheld else UNSEEN
         return (
             overall
             | {
@@ -124,7 +145,7 @@ class Scores(Result):
                 "bad_rows": self.bad_rows.height,
                 "alpha": self.alpha,
             }
-            | ({"note": UNSEEN} if is_guessed and not self._verdicts else {})
+            | ({"note": note} if is_guessed and not self._verdicts else {})
         )
 
     @cached_property
@@ -159,7 +180,10 @@ class Scores(Result):
 
     @cached_property
     def low_quality(self) -> pl.DataFrame:
-        """The low-quality dialogues, worst first, each with the turn where it went wrong."""
+        """The low-quality dialogues, worst first, each with the turn where it went wrong.
+
+        Where long replies leave a log with no score, they are all those with a sign of trouble.
+        """
         return self._worst()
 
     def _worst(self, count: int | None = None) -> pl.DataFrame:
@@ -170,7 +194,8 @@ class Scores(Result):
             self._statuses.drop("status_from")[rows]
         )
         table = making_room(self._unmasked_dialogues.filter(is_low).drop("low_quality"), wrong.columns)
-        worst = table.hstack(as_text(wrong, ["status", "reason"])).sort("score", "dialogue_id")[:count]
+        goodness = -self._counts["_troubled"].filter(is_low) if self._is_withheld else table["score"]
+        worst = table.hstack(as_text(wrong, ["status", "reason"])).sort(goodness, "dialogue_id")[:count]
         return worst.with_columns(*self._masking.table(worst.select("dialogue_id", "user", "system")))
 
     @cached_property
@@ -181,6 +206,7 @@ class Scores(Result):
         is_last = (codes == F) | (codes == A) | (np.diff(dialogue, append=len(self._log)) != 0)
         offsets = np.concatenate([[0], np.flatnonzero(is_last) + 1]).astype(np.uint32)
         tallies = _core.engagement.tally(codes, offsets, self.alpha, runtime.job())
+        tallies = long_replies.without_rates(tallies) if self._is_withheld else tallies
         turns, first, last = self._log.turns, rows[offsets[:-1]], rows[is_last]
         dialogue = dialogue[is_last]
         return tallies.select(
@@ -225,7 +251,8 @@ def score(
     """Score user engagement (Meng et al. 2021) per task, per dialogue and overall.
 
     Each turn's status is the log's own label, else by the user's feedback, else the `model`'s, else the
-    built-in labeller's. A dialogue with a turn that stays unlabelled has no score.
+    built-in labeller's. A dialogue with a turn that stays unlabelled has no score. Where most statuses are
+    the built-in labeller's and most replies are long, only `calibrate` gives a score.
 
     Args:
         source: Anything that `read_dialogues` takes; `reading` holds its options.
@@ -255,8 +282,10 @@ def score(
                 "the log has no times to split by; name their column with ",
                 Option("columns", {"time": "NAME"}),
             )
-        scores = Scores(log, labelling.decide(log, labeller), alpha, by, every, Masking(mask), verdicts)
+        statuses = labelling.decide(log, labeller)
+        is_withheld = long_replies.withholds_score(log, statuses)
+        scores = Scores(log, statuses, alpha, by, every, Masking(mask), verdicts, is_withheld)
         _ = scores._tallies
         if not verdicts:
-            labelling.tell_of_unlabelled(scores._statuses["status"], scores._statuses["reason"])
+            labelling.tell_of_unlabelled(statuses["status"], statuses["reason"])
     return scores

@@ -20,7 +20,7 @@ from nludiv.base.messages import Option, Place
 from nludiv.dialogues import marks, rows, shapes
 from nludiv.dialogues.reading import DialogueReader
 from nludiv.dialogues.turns import assemble
-from nludiv.engagement import labelling
+from nludiv.engagement import labelling, long_replies
 from nludiv.engagement.formula import check_alpha
 from nludiv.engagement.means import means
 from nludiv.engagement.scoring import Scores
@@ -139,7 +139,7 @@ class Watcher:
                 "timezone": timezone,
             }
         )
-        self._reader.conventions.is_partial = True
+        self._reader.conventions.is_stream = True
         self._decode = Decoder(_NAME, encoding)
         self._reader.bad = self._bad = _Reported()
         self._alpha, self._threads, self._clock = check_alpha(alpha), threads, clock
@@ -183,7 +183,10 @@ class Watcher:
         """Score all that is open."""
         self._ended += self._open.values()
         self._open.clear()
-        return self._run(Watcher._score) if self._ended else None
+        self._reader.conventions.is_closing = True
+        update = self._run(Watcher._score) if self._ended else None
+        self._reader.conventions.is_closing = False
+        return update
 
     def follow(self, chunks: Iterable[bytes | str]) -> Iterator[Update]:
         """Updates for a stream of whole lines, up to its end. An empty chunk only lets time pass."""
@@ -336,13 +339,18 @@ class Watcher:
         if not self._has_unlabelled and statuses["status"].has_nulls():
             self._has_unlabelled = True
             labelling.tell_of_unlabelled(statuses["status"], statuses["reason"])
-        scores = Scores(log, statuses, self._alpha, _masking=Masking(self._mask))
         self._count += len(log)
-        return Update(scores.dialogues, scores.low_quality, self._rolling(scores.dialogues))
+        scores = Scores(log, statuses, self._alpha, _masking=Masking(self._mask))
+        # The latest dialogues stand for the whole log, in deciding whether there can be a score.
+        latest = self._with_latest(scores)
+        if latest.select(long_replies.WITHHOLDS_SCORE).item():
+            scores = replace(scores, _is_withheld=True)
+            latest = latest.with_columns(long_replies.without_rates(latest)["low_quality"])
+        return Update(scores.dialogues, scores.low_quality, means(latest).row(0, named=True) | self.counts)
 
-    def _rolling(self, dialogues: pl.DataFrame) -> dict[str, Any]:
-        scored = dialogues.drop_nulls("score").drop("dialogue_id")
-        self._latest = (
-            pl.concat([self._latest, scored] if self._latest.width else [scored]).tail(self._window).rechunk()
-        )
-        return means(self._latest).row(0, named=True) | self.counts
+    def _with_latest(self, scores: Scores) -> pl.DataFrame:
+        """Add the dialogues that ended to those of the rolling window, and give the window."""
+        scored = scores._tallies.hstack(scores._counts).drop_nulls("score")
+        both = pl.concat([self._latest, scored]) if self._latest.width else scored
+        self._latest = both.tail(self._window).rechunk()
+        return self._latest

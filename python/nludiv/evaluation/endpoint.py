@@ -20,6 +20,7 @@ from nludiv.evaluation.models import contexts, requests
 from nludiv.formats.file import File
 from nludiv.formats.labels import labels_in
 from nludiv.remote.client import KEY_VARIABLE, Client, Failure, chat_url
+from nludiv.remote.journal import Journal, key_of
 from nludiv.tables import files
 from nludiv.tables.documents import Document
 from nludiv.tables.paths import follow
@@ -103,8 +104,11 @@ class Endpoint:
         """Whether the server is sent the whole request of a test that has one."""
         return self._is_chat or (self._is_host and not self._paths) or "request" in self._used
 
-    def predictions(self, tests: pl.DataFrame) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Each test's position and its row of predictions, as they come. Failed calls raise at the end."""
+    def predictions(self, tests: pl.DataFrame, journal: Journal) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each test's position and its row of predictions, as they come. Failed calls raise at the end.
+
+        The server is not asked again for what the `journal` holds.
+        """
         # A host alone is an OpenAI-compatible server for tests that have requests, and otherwise Rasa.
         is_chat = self._is_chat or (self._is_host and not self._paths and bool(requests_of(tests).count()))
         client, texts = self._client, tests["text"].to_list()
@@ -113,15 +117,26 @@ class Endpoint:
         elif self._is_host:
             client = replace(client, url=urlsplit(client.url)._replace(path="/model/parse").geturl())
         bodies = replay.bodies(tests, self._changes) if is_chat else self._filled(tests)
+        keys, earlier = self._keys(tests), journal.read()
+        known = {at: json.loads(earlier[key]) for at, key in enumerate(keys) if key in earlier}
+        if known:
+            runtime.notice(
+                f"{len(known):,} of the {len(texts):,} answers come from a run that was stopped. If the model"
+                f" has changed since, delete {files.shown(journal.path or '')} and run again"
+            )
+        yield from ((at, {"text": texts[at], **found}) for at, found in known.items())
+        has_intents = any(found["intent"] is not None for found in known.values())
+        waiting = ((at, body) for at, body in enumerate(bodies) if at not in known)
         failures: dict[int, Failure] = {}
-        done, has_intents, name = 0, False, client.name
-        with runtime.stage("Predicting", len(texts)) as job:
-            for done, (at, answer) in enumerate(client.answers(enumerate(bodies)), 1):
+        done, name = 0, client.name
+        with runtime.stage("Predicting", len(texts) - len(known)) as job:
+            for done, (at, answer) in enumerate(client.answers(waiting), 1):
                 found = answer if isinstance(answer, Failure) else self._prediction(answer, is_chat)
                 if isinstance(found, Failure):
                     failures[at] = found
                 else:
                     has_intents |= found["intent"] is not None
+                    journal.add(keys[at], json.dumps(found))
                     yield at, {"text": texts[at], **found}
                 job.advance(1)
                 if done == len(failures) == _MOST_FAILURES_AT_FIRST:
@@ -133,6 +148,12 @@ class Endpoint:
             raise InputError(
                 f"no answer of {name} has anything at ", Option("paths", {"intent": self._paths["intent"]})
             )
+
+    def _keys(self, tests: pl.DataFrame) -> list[str]:
+        """For each test, a hash of all that decides its prediction."""
+        settings = key_of(json.dumps([self._client.url, self._changes, self._template, self._paths]))
+        asked = tests.select(pl.selectors.by_name("text", "context", "request", require_all=False))
+        return [key_of(settings + json.dumps(row, default=str)) for row in asked.iter_rows()]
 
     def _filled(self, tests: pl.DataFrame) -> Iterator[Json]:
         """The template for each test."""

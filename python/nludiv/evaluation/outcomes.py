@@ -22,6 +22,9 @@ CHANGED = pl.any_horizontal(
 )
 """Whether the model and the baseline answer a test differently."""
 
+SPANS_ONLY = "spans_only"
+"""A column that marks the predictions of a model which finds spans, and does not say what they stand for."""
+
 
 @dataclass(frozen=True)
 class Criteria:
@@ -149,7 +152,7 @@ def compare(tests: pl.DataFrame, predicted: pl.DataFrame, with_slots: bool) -> p
     both sides have calls, those decide. A test `is_undecided` if masking keeps it from being judged.
     """
     expected, given = (side.select(LABELS)[: None if with_slots else 0] for side in (tests, predicted))
-    found = _core.slot_errors(expected, given, runtime.job())
+    found = _core.slot_errors(expected, given, SPANS_ONLY in predicted, runtime.job())
     found = found.filter(~tests["slots_unknown"].gather(found["row"]))
     kind = (
         pl.when(pl.col("predicted").is_null())

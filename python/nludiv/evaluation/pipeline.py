@@ -193,7 +193,7 @@ def _reviewed(tests: pl.DataFrame, checked: bool) -> pl.DataFrame:
         written_domain="domain",
         is_unsure=states.says(tests, states.UNSURE),
         are_both_right=states.says(tests, states.BOTH),
-        slots_unknown=states.is_from_dialogue(tests) & (tests["slots"].list.len() == 0),
+        slots_unknown=states.slots_unknown(tests),
     )
 
 

@@ -1,5 +1,6 @@
 """A prediction for each test, from a file, a table or a model."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -16,11 +17,13 @@ from nludiv.evaluation import answers, calls
 from nludiv.evaluation.endpoint import Endpoint
 from nludiv.evaluation.joining import Wanted
 from nludiv.evaluation.models import Model, ask
+from nludiv.evaluation.outcomes import SPANS_ONLY
 from nludiv.evaluation.truth import ROW, Tests
 from nludiv.formats.sources import Source, paths, write_table
 from nludiv.remote.client import is_url
+from nludiv.remote.journal import Journal
 from nludiv.roles.plan import KnownTests
-from nludiv.tables import cells
+from nludiv.tables import cells, files
 from nludiv.tables.columns import EVERY_ROLE, Columns
 from nludiv.tables.files import PathLike
 from nludiv.tables.options import Reading
@@ -32,6 +35,8 @@ from nludiv.utterances.schema import CONFIDENCE, OWN, SCHEMA, stack
 
 _OPTION = "prediction_columns"
 _NAME_THE_COLUMN = Option(_OPTION, {"intent": "NAME"})
+_A_VALUE = r"""["']value["']\s*:|^\s*\{| = """
+"""In a cell of slots: the key `value`, an object of names and values, or `name = value`."""
 _FOR_JOINING = ("context", "dialogue_id", "turn", "step")
 
 
@@ -50,6 +55,12 @@ class Predictions:
     """Whether they are the very column that holds the tests' labels."""
     log: Requests | None = None
     """The dialogues that they are from, if any."""
+    has_values: bool = True
+    """Whether the slots say their values, and are not spans alone."""
+
+    def marked(self) -> "Predictions":
+        """The same, with the column `SPANS_ONLY` if the slots have no values."""
+        return self if self.has_values else replace(self, table=self.table.with_columns(**{SPANS_ONLY: True}))
 
 
 def is_a_source(predictions: object) -> bool:
@@ -105,7 +116,7 @@ def for_tests(
     if "calls" in tests.table and calls.predicted_calls(found.table).eq_missing(calls.NO_CALLS).all():
         # A model that calls nothing has no arguments to show that it predicts them.
         found = replace(found, has_slots=True)
-    return found if source is None or is_a_source(source) else replace(found, columns={})
+    return (found if source is None or is_a_source(source) else replace(found, columns={})).marked()
 
 
 def for_log(
@@ -119,7 +130,7 @@ def for_log(
         raise InputError("no column of the predictions holds an intent; name one with ", _NAME_THE_COLUMN)
     table = answers.for_log(log, found.table, reader.requests, found.log)
     _check_answers(log, table, "predictions")
-    return replace(found, table=table)
+    return replace(found, table=table).marked()
 
 
 def _check_answers(tests: pl.DataFrame, predicted: pl.DataFrame, name: str) -> None:
@@ -167,10 +178,11 @@ def _read(
 ) -> Predictions:
     """The rows of a source of predictions in their own order: all, or those that are `wanted`."""
     roles: dict[str, str] = {}
-    rows = 0
+    rows, has_values = 0, False
 
     def finish(done: Converted) -> pl.DataFrame:
-        nonlocal rows
+        nonlocal rows, has_values
+        has_values = has_values or _has_values(done)
         roles.update(done.plan.roles)
         for role in ("slots", "confidence"):
             if role in done.answers and done.answers[role].count():
@@ -188,7 +200,17 @@ def _read(
             batch = batch if STEP in batch else wanted.among(batch)
         kept.append(batch)
     has_slots |= bool(roles.keys() & {"slots", "annotated"})
-    return Predictions(reader.typed(stack(kept)), has_slots, roles, log=reader.requests)
+    return Predictions(
+        reader.typed(stack(kept)), has_slots, roles, log=reader.requests, has_values=has_values
+    )
+
+
+def _has_values(done: Converted) -> bool:
+    """Whether any slot of a sheet says its value. Markup, tags and bare offsets are spans alone."""
+    given = (
+        done.given("slots") if "slots" in done.plan.roles else done.answers.get_column("slots", default=None)
+    )
+    return given is not None and bool(cells.as_text(given).str.contains(_A_VALUE).any())
 
 
 def _of_answers(rows: list[dict[str, Any]], columns: Columns) -> Predictions:
@@ -231,15 +253,19 @@ def _retrieval_intents(intents: pl.Series, selectors: pl.Series) -> pl.Series:
 def _of_server(
     endpoint: Endpoint, tests: pl.DataFrame, columns: Columns, save: PathLike | None
 ) -> Predictions:
-    """An endpoint's predictions. Those that it gave are saved even if the run then fails or is stopped."""
-    rows = {}
+    """An endpoint's predictions. Until all are saved, a journal beside the file lets a run resume."""
+    path = files.resolved(save) if save else None
+    journal, rows = Journal(path.with_name(f"{path.name}.unfinished") if path else None), {}
     try:
-        for at, row in endpoint.predictions(tests):
+        for at, row in endpoint.predictions(tests, journal):
             rows[at] = row
     finally:
-        found = _of_answers([rows[at] for at in sorted(rows)], columns)
-        if save and rows:
+        found, is_whole = _of_answers([rows[at] for at in sorted(rows)], columns), len(rows) == tests.height
+        # Some of the answers never replace an earlier file, which may have them all.
+        if save and rows and (is_whole or not files.resolved(save).exists()):
             _save(tests[sorted(rows)], found, save)
+        if is_whole or not (rows or journal.read()):
+            journal.clear()
     return found
 
 
@@ -254,9 +280,22 @@ def _save(tests: pl.DataFrame, found: Predictions, path: PathLike) -> None:
     labels = predicted.select(
         intent.alias("intent"), *(name for name in more if name in predicted and predicted[name].count())
     )
+    if "slots" in labels and not found.has_values:
+        labels = labels.with_columns(_as_spans(labels["slots"], tests["text"]))
     write_table(
         tests.select(name for name in ("id", "text", "context") if name in tests).hstack(labels), path
     )
+
+
+def _as_spans(slots: pl.Series, texts: pl.Series) -> pl.Series:
+    """Slots as JSON, without the values that only repeat the words under their spans."""
+
+    def bare(slot: dict[str, Any], text: str) -> dict[str, Any]:
+        is_words = slot["start"] is not None and text[slot["start"] : slot["end"]] == slot["value"]
+        return {key: part for key, part in slot.items() if key != "value"} if is_words else slot
+
+    rows = ([bare(slot, text) for slot in own] for own, text in zip(slots.to_list(), texts, strict=True))
+    return pl.Series("slots", [json.dumps(row, ensure_ascii=False) for row in rows], pl.String)
 
 
 def _is_same(first: Source, second: Source) -> bool:

@@ -15,16 +15,16 @@ from nludiv.dialogues.reading import Reading, load
 from nludiv.dialogues.requests import TURN
 from nludiv.dialogues.steps import Steps
 from nludiv.dialogues.turns import Dialogues
-from nludiv.engagement import score
+from nludiv.engagement import Scores, labelling
 from nludiv.failures.defaults import SIZE
 from nludiv.formats.sources import Source
-from nludiv.masking import Masking
 from nludiv.selection.options import SETTINGS, Options
 from nludiv.selection.pipeline import Pipeline
 from nludiv.selection.results import Selection
 from nludiv.selection.select import run
 from nludiv.tables.columns import Columns
 from nludiv.tables.vocabulary import ROLES
+from nludiv.testsets.states import LOG_HAS_SLOTS
 from nludiv.utterances import whole_dialogues
 from nludiv.utterances.reading import UtteranceReader
 from nludiv.utterances.schema import free_name
@@ -66,13 +66,19 @@ def select_failures(
         pipeline = Pipeline(Options.of({**options, "size": size, "skip_bad": skip_bad}))
         pipeline.reader = UtteranceReader(of_requests, {"skip_bad": skip_bad}, pipeline.method.weight_column)
         dialogues = load(source, Steps(), columns=columns, **reading)
-        scores = score(dialogues, model, fallbacks=fallbacks)
+        statuses = labelling.decide(dialogues, labelling.choose(model, fallbacks), to_find_failures=True)
+        labelling.tell_of_unlabelled(statuses["status"], statuses["reason"])
+        scores = Scores(dialogues, statuses, alpha=1)
         turns = scores.turns
         failed = _failed(turns.with_row_index(TURN), of_requests.chosen.values())
         log = requests.with_labels(_as_steps(failed, dialogues), of_requests)
+        every_request = _every_request(dialogues, of_requests)
         if pipeline.masking.mask:
-            log = log.with_columns(_lessons(dialogues, of_requests, pipeline.masking).gather(log[TURN]))
-        pipeline.reader.completion = partial(_completed, dialogues)
+            # Masking learns from all the turns of a dialogue, and not only from the failed ones.
+            lessons = whole_dialogues.lessons(every_request, dialogues, pipeline.masking)
+            log = log.with_columns(lessons.gather(log[TURN]))
+        has_slots = any(batch["slots"].list.len().sum() and "calls" not in batch for batch in every_request)
+        pipeline.reader.completion = partial(_completed, dialogues, has_slots)
         result = run(pipeline, log)
         tests = result.tests
     first = ["id", "text", "domain", "intent", "slots", *_ADDED]
@@ -120,16 +126,13 @@ def _as_steps(failed: pl.DataFrame, dialogues: Dialogues) -> pl.DataFrame:
     return rows.select("next_try", pl.exclude("next_try"))
 
 
-def _lessons(dialogues: Dialogues, columns: Columns, masking: Masking) -> pl.Series:
-    """For each turn, what masking learns from all the turns of its dialogue, and not only the failed ones."""
-    reader = UtteranceReader(columns)
-    batches = [
-        reader.convert(sheet).table for sheet in requests.Requests(dialogues).sheets("the log", columns)
-    ]
-    return whole_dialogues.lessons(batches, dialogues, masking)
+def _every_request(dialogues: Dialogues, columns: Columns) -> list[pl.DataFrame]:
+    """All the turns as utterances, in batches."""
+    reader, sheets = UtteranceReader(columns), requests.Requests(dialogues).sheets("the log", columns)
+    return [reader.convert(sheet).table for sheet in sheets]
 
 
-def _completed(dialogues: Dialogues, tests: pl.DataFrame) -> pl.DataFrame:
+def _completed(dialogues: Dialogues, has_slots: bool, tests: pl.DataFrame) -> pl.DataFrame:
     """Tests with the `dialogue` around each, in which its own turn is marked, and with what a model gets."""
     turns, rows = dialogues.turns, tests[TURN]
     around = pl.int_ranges(pl.col("own") - _REACH, pl.col("own") + _REACH + 1)
@@ -147,6 +150,8 @@ def _completed(dialogues: Dialogues, tests: pl.DataFrame) -> pl.DataFrame:
         ignore_nulls=True,
     )
     each = near.group_by("test").agg(dialogue=spoken.str.join("\n")).sort("test")
+    if has_slots:
+        tests = tests.with_columns(pl.lit("yes").alias(LOG_HAS_SLOTS))
     return requests.Requests(dialogues).completed(
         tests.with_columns(each["dialogue"], requests.context(turns, rows))
     )

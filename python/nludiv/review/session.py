@@ -67,7 +67,8 @@ class Session:
         self._known = None if labels is None else known.table(labels, lambda done: done.table.select(*SCHEMA))
         self._tab: str | None = None
         self._load()
-        files.remove_drafts(self.path)
+        with files.locked(self.path):
+            files.remove_drafts(self.path)
         for lock in (f"~${self.path.name}", f".~lock.{self.path.name}#"):
             if self.path.with_name(lock).exists():
                 advice = "close it there without saving, since a later save would replace this review"
@@ -176,7 +177,7 @@ class Session:
 
     def _save(self, version: _Version) -> None:
         content = version.editor.content()
-        with files.replacing(self.path) as file:
+        with files.locked(self.path), files.replacing(self.path) as file:
             file.write(content)
             # Last, so that the least time passes between this look and the replacement.
             if not self._is_unchanged():

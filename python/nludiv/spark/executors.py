@@ -14,7 +14,7 @@ from pyspark import SparkContext, SparkFiles
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
-from nludiv.encoders import Encoder, FastTextEncoder, vectors_of
+from nludiv.encoders import Encoder, FastTextEncoder, LibraryEncoder, load_encoder, vectors_of
 from nludiv.selection.methods.method import Method
 from nludiv.tables.sheet import BATCH
 
@@ -35,8 +35,8 @@ class _Shipped:
         return _opened, (self.name, self.pooling)
 
 
-def _opened(name: str, pooling: str) -> FastTextEncoder:
-    return FastTextEncoder(Path(SparkFiles.get(name)), pooling)
+def _opened(name: str, pooling: str) -> Any:
+    return load_encoder(Path(SparkFiles.get(name)), pooling=pooling)
 
 
 def shipped(context: SparkContext, encoder: Encoder | None) -> Any:
@@ -44,9 +44,9 @@ def shipped(context: SparkContext, encoder: Encoder | None) -> Any:
 
     Spark leaves such files on the workers. So one that nludiv trained, which holds a log's words, does not.
     """
-    if not (isinstance(encoder, FastTextEncoder) and isinstance(encoder.origin, Path)):
+    if not (isinstance(encoder, FastTextEncoder | LibraryEncoder) and isinstance(encoder.origin, Path)):
         return encoder
-    if encoder.takes_tokens:
+    if isinstance(encoder, FastTextEncoder) and encoder.takes_tokens:
         return FastTextEncoder(encoder.to_bytes(), encoder.pooling)
     # Spark knows a file by its last name alone, and most models are called model.bin.
     identity = f"{encoder.origin} {encoder.origin.stat().st_mtime_ns}"

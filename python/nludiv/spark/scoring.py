@@ -15,7 +15,8 @@ from nludiv.base.messages import Option, Place
 from nludiv.dialogues import shapes
 from nludiv.dialogues.marks import Conventions
 from nludiv.dialogues.reading import DialogueReader, Reading
-from nludiv.engagement import labelling
+from nludiv.engagement import labelling, long_replies
+from nludiv.engagement.formula import RATES
 from nludiv.formats import chats
 from nludiv.spark import bridge
 from nludiv.spark.jobs import Call
@@ -44,8 +45,10 @@ class _Score:
             bridge.refuse(log.bad_rows, bool(self.reading.get("skip_bad")))
             for what, count in log.left_out.items():
                 runtime.notice(f"{what}, left out", count=count)
+            # Only the driver sees the whole log, so it decides whether the rates are withheld.
+            scores = replace(engagement.score(log, **self.options), _is_withheld=False)
             # A pseudonym is text, so in a `by` column of numbers it becomes null.
-            yield engagement.score(log, **self.options).dialogues.cast(self.numbers, strict=False)
+            yield scores.dialogues.cast(self.numbers, strict=False).hstack(scores._counts)
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,19 @@ def score(
             .sortWithinPartitions(_WHOSE, _ROW)
             .drop(_ROW)
         )
-        return call.result(call.mapped(together.toDF(*blank.columns, _WHOSE), step, example))
+        counted = example.hstack(pl.DataFrame(schema=dict.fromkeys(long_replies.COUNTS, pl.Int64)))
+        scored = call.stored(call.mapped(together.toDF(*blank.columns, _WHOSE), step, counted))
+        return call.result(_as_the_log_allows(scored))
+
+
+def _as_the_log_allows(scored: DataFrame) -> DataFrame:
+    """Dialogues with the counts of `long_replies`, to the same without them and without withheld rates."""
+    totals = bridge.collected(scored.select(*(sf.sum(name).alias(name) for name in long_replies.COUNTS)))
+    if totals.select(long_replies.WITHHOLDS_SCORE).item():
+        runtime.notice(f"there is no UE score, because {long_replies.CAUSE}")
+        no_rates = {name: sf.lit(None).cast(scored.schema[name].dataType) for name in RATES}
+        scored = scored.withColumns(no_rates | {"low_quality": sf.col("wrong_turn").isNotNull()})
+    return scored.drop(*long_replies.COUNTS)
 
 
 def _text(dataframe: DataFrame, name: str) -> Column:

@@ -24,6 +24,8 @@ from nludiv.tables import guard
 PathLike = str | os.PathLike[str]
 
 BLOCK = 1 << 23
+_LONGEST_WAIT = 60
+"""The seconds to wait for a lock."""
 STDIN = Path("<standard input>")
 """What the name `-` stands for."""
 _NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e|notice|citation|copying)($|\.)", re.IGNORECASE)
@@ -138,6 +140,16 @@ def guarded(name: PathLike, force: bool) -> Iterator[None]:
 
 def _draft_prefix(path: Path) -> str:
     return f".{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
+@contextmanager
+def locked(name: PathLike) -> Iterator[None]:
+    """A block that no other process of nludiv is in at the same time, for this file."""
+    from filelock import SoftFileLock  # it leaves no file behind, and breaks the lock of a process that died
+
+    path = resolved(name)
+    with naming(name), SoftFileLock(path.with_name(f"{_draft_prefix(path)}lock"), _LONGEST_WAIT):
+        yield
 
 
 def remove_drafts(name: PathLike) -> None:

@@ -25,6 +25,8 @@ from nludiv.utterances.schema import free_name
 CHECKED = (OK, CORRECTED)
 NOTE = "review_note"
 NO_SLOTS = "(none)"
+LOG_HAS_SLOTS = "log_has_slots"
+"""A column of the tests of failures, which is filled if any turn of their log has a slot."""
 
 GUESSES = ("guessed_intent", "guessed_domain", "guessed_slots")
 COLUMNS = ("review", *GUESSES)
@@ -147,6 +149,15 @@ def usual_domains(tests: pl.DataFrame) -> dict[str, str]:
     """Each intent's commonest domain."""
     pairs = tests.drop_nulls(["intent", "domain"]).group_by("intent", "domain").len()
     return dict(pairs.sort("len", "domain").select("intent", "domain").rows())
+
+
+def slots_unknown(tests: pl.DataFrame) -> pl.Series:
+    """Whether each test lacks slots only because it is a failure from a log that records none."""
+    is_failure = is_from_dialogue(tests)
+    # Tests of release 0.2 lack the column, and only the guesses of the other failures show the log's slots.
+    guesses = tests.get_column("guessed_slots", default=pl.Series(dtype=pl.String).clear(tests.height))
+    has_guesses = bool((cells.as_text(guesses).filter(is_failure) != NO_SLOTS).any())
+    return is_failure & (tests["slots"].list.len() == 0) & ~(_has(tests, LOG_HAS_SLOTS) | has_guesses)
 
 
 def is_from_dialogue(tests: pl.DataFrame) -> pl.Series:

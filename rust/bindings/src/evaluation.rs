@@ -17,7 +17,13 @@ use crate::utterances::Utterances;
 
 /// For tests and predictions: the `row`, `name`, `expected` and `predicted` value of each slot error.
 #[pyfunction]
-pub fn slot_errors(py: Python<'_>, tests: Table, predictions: Table, job: Job) -> PyResult<Frame> {
+pub fn slot_errors(
+    py: Python<'_>,
+    tests: Table,
+    predictions: Table,
+    spans_only: bool,
+    job: Job,
+) -> PyResult<Frame> {
     job.run(py, |control| {
         let sides = [Utterances::new(&tests)?, Utterances::new(&predictions)?];
         let chunks = in_pieces(tests.height(), control, |rows| {
@@ -29,7 +35,7 @@ pub fn slot_errors(py: Python<'_>, tests: Table, predictions: Table, job: Job) -
                 sides[0].read(row, &mut test)?;
                 sides[1].read(row, &mut prediction)?;
                 for (expected, predicted) in
-                    mismatches((test.text, &test.slots), (prediction.text, &prediction.slots))
+                    mismatches((test.text, &test.slots), (prediction.text, &prediction.slots), spans_only)
                 {
                     places.push(row as u32);
                     names.append_option(expected.or(predicted).map(|slot| &slot.name));

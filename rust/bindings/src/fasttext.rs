@@ -35,6 +35,23 @@ pub enum Origin {
     File(PathBuf),
 }
 
+impl Origin {
+    fn opened(self) -> PyResult<Bytes> {
+        Ok(match self {
+            Self::Held(bytes) => Bytes::Held(bytes),
+            // SAFETY: the map is only read. As with any mapped model, the file must not be cut short
+            // while it is in use; nludiv itself replaces files and never rewrites them.
+            Self::File(path) => Bytes::Mapped(unsafe { Mmap::map(&File::open(path)?) }?),
+        })
+    }
+}
+
+/// Whether a file holds a whole fastText classifier.
+#[pyfunction]
+pub fn is_classifier(origin: Origin) -> PyResult<bool> {
+    fasttext::is_classifier(origin.opened()?.as_ref()).map_err(raise)
+}
+
 /// A fastText model.
 #[pyclass(frozen)]
 pub struct FastText(Arc<Model<Bytes>>);
@@ -43,12 +60,7 @@ pub struct FastText(Arc<Model<Bytes>>);
 impl FastText {
     #[new]
     fn new(py: Python<'_>, origin: Origin) -> PyResult<Self> {
-        let bytes = match origin {
-            Origin::Held(bytes) => Bytes::Held(bytes),
-            // SAFETY: the map is only read. As with any mapped model, the file must not be cut short
-            // while it is in use; nludiv itself replaces files and never rewrites them.
-            Origin::File(path) => Bytes::Mapped(unsafe { Mmap::map(&File::open(path)?) }?),
-        };
+        let bytes = origin.opened()?;
         py.detach(|| Model::new(bytes)).map(|model| Self(Arc::new(model))).map_err(raise)
     }
 

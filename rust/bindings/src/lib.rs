@@ -31,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use crate::evaluation::{call_errors, slot_errors};
     #[pymodule_export]
-    use crate::fasttext::{Embedding, FastText, Words};
+    use crate::fasttext::{Embedding, FastText, Words, is_classifier};
     #[pymodule_export]
     use crate::job::instruction_sets;
     #[pymodule_export]
@@ -44,7 +44,7 @@ mod _core {
         rows_with_edges,
     };
     #[pymodule_export]
-    use crate::text::{pairwise, token_spans, tokenise};
+    use crate::text::{dictionary_words, pairwise, token_spans, tokenise};
     #[pymodule_export]
     use crate::utterances::{annotate, answer_hashes, identify};
     #[pymodule_export]

@@ -2,7 +2,7 @@
 
 use arrow_array::builder::StringViewBuilder;
 use nludiv_core::pairwise::{jaccard, self_bleu};
-use nludiv_core::tokens::Tokens;
+use nludiv_core::tokens::{self, Tokens};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use rayon::prelude::*;
@@ -35,6 +35,12 @@ pub fn token_spans(text: &str) -> Vec<(usize, usize)> {
         point
     };
     Tokens::of(text).spans().map(|span| (advance(span.start), advance(span.end))).collect()
+}
+
+/// The words of each text, by the dictionaries of scripts that have no spaces.
+#[pyfunction]
+pub fn dictionary_words(texts: Vec<PyBackedStr>) -> Vec<Vec<String>> {
+    texts.iter().map(|text| tokens::dictionary_words(text).into_iter().map(String::from).collect()).collect()
 }
 
 /// For each group of texts, SelfBLEU with n-grams up to each of `orders`, or the Jaccard distance without any.

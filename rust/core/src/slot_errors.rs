@@ -8,18 +8,23 @@ pub type Mismatch<'a> = (Option<&'a Slot<'a>>, Option<&'a Slot<'a>>);
 
 /// Slots with one name and one value are correct. Of the rest, those with one name are substitutions.
 ///
-/// Names match in any case and values by their tokens. A value that was resolved, as by a synonym, also
-/// matches the words that it stands for. A name that is predicted twice for one span, as by two
+/// Names match in any case and values by their tokens. A name that is predicted twice for one span, as by two
 /// extractors, counts once. Each side is a text with its slots.
+///
+/// Where a test has only words, a value that the model resolved from those words is right. Where a test has
+/// a resolved value, such as a synonym, its words are right only from a model that gives `spans_only`.
 pub fn mismatches<'a>(
     expected: (&str, &'a [Slot<'a>]),
     predicted: (&str, &'a [Slot<'a>]),
+    spans_only: bool,
 ) -> Vec<Mismatch<'a>> {
     let same_name = |a: &Slot, b: &Slot| a.name == b.name || a.name.to_lowercase() == b.name.to_lowercase();
     let same_words = |a: &str, b: &str| a == b || Tokens::of(a).joined() == Tokens::of(b).joined();
     let same_value = |a: &Slot, b: &Slot| same_words(a.value_in(expected.0), b.value_in(predicted.0));
     let same_surface = |a: &Slot, b: &Slot| match (&a.value, &a.span, &b.value, &b.span) {
-        (Some(_), Some(span), ..) => same_words(&expected.0[span.clone()], b.value_in(predicted.0)),
+        (Some(_), Some(span), _, Some(_)) if spans_only => {
+            same_words(&expected.0[span.clone()], b.value_in(predicted.0))
+        }
         (None, _, Some(_), Some(span)) => same_words(a.value_in(expected.0), &predicted.0[span.clone()]),
         _ => false,
     };

@@ -228,6 +228,13 @@ pub fn is_unspaced(c: char) -> bool {
         | '\u{3005}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{20000}'..='\u{3ffff}')
 }
 
+/// A text cut between its words, which ICU's dictionaries find in Chinese, Japanese, Thai and their like.
+pub fn dictionary_words(text: &str) -> Vec<&str> {
+    let segmenter = icu_segmenter::WordSegmenter::new_dictionary(Default::default());
+    let cuts: Vec<usize> = segmenter.segment_str(text).collect();
+    cuts.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,5 +1,6 @@
 """`nludiv engagement score` and `label`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,8 @@ from nludiv.masking import Masking
 from nludiv.tables.options import Reading
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from nludiv.engagement import Scores
 
 _ORIGINS = {"log": "log's own", "feedback": "users' feedback", "built-in": "built-in labeller's"}
@@ -75,7 +78,8 @@ def score(
         fallbacks=labeller.fallbacks,
         threads=threads,
     )
-    if scores.score is None:
+    is_withheld = scores.score is None and scores._is_withheld and scores.summary["dialogues"] > 0
+    if scores.score is None and not is_withheld:
         is_unlabelled = "unlabelled_turns" in scores.summary
         cause = (
             "most dialogues have a turn with no status" if is_unlabelled else "no dialogue holds a request"
@@ -90,36 +94,63 @@ def score(
         output.show_json(scores.summary | {"groups": scores.groups, "worst": scores._worst(_SHOWN)})
     else:
         _show(scores)
-    if fail_below is not None and scores.score < fail_below:
-        runtime.notice(f"the score {scores.score:.4f} is under {fail_below}")
+    if is_withheld:
+        _show_how_to_calibrate(logs, reading, by or [], as_json)
+    if fail_below is not None:
+        _gate(scores, fail_below)
+
+
+def _gate(scores: "Scores", least: float) -> None:
+    """Exit with 1 if the score is under `least`. It is an error if the log cannot show that it is not."""
+    from nludiv.engagement import long_replies
+
+    if scores.score is None:
+        raise InputError(f"--fail-below cannot be checked, because {long_replies.CAUSE}")
+    if scores.score < least:
+        runtime.notice(f"the score {scores.score:.4f} is under {least}")
         raise typer.Exit(1)
-    if fail_below is not None and not calibrate and (unscored := scores.summary.get("unscored_dialogues")):
-        scored = scores.summary["dialogues"]
-        if (least := scores.score * scored / (scored + unscored)) < fail_below:
-            raise InputError(
-                f"{unscored:,} dialogues have no score, so that of the whole log may be as low as"
-                f" {least:.4f}; label their turns"
-            )
+    scored, unscored = scores.summary["dialogues"], scores.summary.get("unscored_dialogues", 0)
+    if "sampled" not in scores.summary and (lowest := scores.score * scored / (scored + unscored)) < least:
+        raise InputError(
+            f"{unscored:,} dialogues have no score, so that of the whole log may be as low as"
+            f" {lowest:.4f}; label their turns"
+        )
+
+
+def _show_how_to_calibrate(logs: list[str], reading: Reading, by: list[str], as_json: bool) -> None:
+    same = options.as_arguments(logs, {**reading, "by": by})
+    lines = [
+        "",
+        "For a score, draw a sample, label it with `nludiv review turns.xlsx`, and calibrate:",
+        f"  nludiv engagement sample {same} -o turns.xlsx",
+        f"  nludiv engagement score {same} --calibrate turns.xlsx",
+    ]
+    print(*map(output.printable, lines), sep="\n", file=sys.stderr if as_json else sys.stdout)
 
 
 def _show(scores: "Scores") -> None:
     figures = dict(scores.summary)
     low, high, labels = figures.pop("score_low"), figures.pop("score_high"), figures.pop("labels")
-    figures["score"] = f"{scores.score:.3f}" + (
-        "" if low is None else f" (95% interval {low:.3f} to {high:.3f})"
-    )
-    if "sampled" in figures:
-        figures["score"] += f", calibrated on {figures.pop('sampled'):,} dialogues"
+    if scores.score is None:
+        figures = {name: value for name, value in figures.items() if value is not None}
+    else:
+        interval = "" if low is None else f" (95% interval {low:.3f} to {high:.3f})"
+        figures["score"] = f"{scores.score:.3f}{interval}"
+        if "sampled" in figures:
+            figures["score"] += f", calibrated on {figures.pop('sampled'):,} dialogues"
     figures["alpha"] = f"{scores.alpha:g}"
     figures["labels"] = ", ".join(
         "the " + _ORIGINS.get(name, f"{name}'s") + f" for {count:,} turns"
         for name, count in labels.items()
         if count
     )
-    output.show_figures({name: value for name, value in figures.items() if value or name != "bad_rows"})
+    shown = {name: value for name, value in figures.items() if value or name != "bad_rows"}
+    output.show_figures(shown, {"trouble_rate": ".1%"})
     if scores.groups is not None:
         table = scores.groups.drop("fatigue", "efficiency_rate")
-        styles = {"change": "+.3f"}
+        if scores.score is None:
+            table = _without_empty_columns(table)
+        styles = {"change": "+.3f", "trouble_rate": ".1%"}
         if scores.every:
             styles["period"] = "%Y-%m-%d %H:%M:%S" if scores.every[-1] in "smh" else "%Y-%m-%d"
         output.show_table(
@@ -127,10 +158,14 @@ def _show(scores: "Scores") -> None:
         )
     if count := scores.summary["low_quality"]:
         table = scores._worst(_SHOWN).select("dialogue_id", "score", "wrong_turn", "user", "system", "reason")
-        filled = table.select(column.name for column in table if column.null_count() < table.height)
-        output.show_table(filled, "Low-quality dialogues, and where each went wrong")
+        kind = "Dialogues with a sign of trouble" if scores._is_withheld else "Low-quality dialogues"
+        output.show_table(_without_empty_columns(table), f"{kind}, and where each went wrong")
         if count > _SHOWN:
             print(f"... and {count - _SHOWN:,} more")
+
+
+def _without_empty_columns(table: "pl.DataFrame") -> "pl.DataFrame":
+    return table[[column.name for column in table if column.count()]]
 
 
 @shared.labels_turns

@@ -1,12 +1,10 @@
 """The team's own LLM as a labeller, through an OpenAI-compatible server."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +19,7 @@ from nludiv.dialogues.turns import Dialogues
 from nludiv.engagement.labellers.protocol import UNLABELLED, Labels
 from nludiv.masking import Masking
 from nludiv.remote.client import KEY_VARIABLE, Client, Failure, chat_url
+from nludiv.remote.journal import Journal, key_of
 from nludiv.tables import files
 
 PROMPT = """\
@@ -106,10 +105,11 @@ class Judge:
 
     def label(self, dialogues: Dialogues) -> Labels:
         """Each turn's status. Turns that look the same to the judge share one call."""
-        cache = _Cache(self._cache, json.dumps([self._client.name, self._model, PROMPT]))
-        found, keys, questions = cache.read(), [], {}
+        cache = _cache(self._cache, json.dumps([self._client.name, self._model, PROMPT]))
+        found = {key: status for key, status in cache.read().items() if status in set(LETTERS)}
+        keys, questions = [], {}
         for question in _questions(dialogues):
-            keys.append(key := _hash(question))
+            keys.append(key := key_of(question))
             if key not in found:
                 questions[key] = question
         cached = sum(key in found for key in keys)
@@ -174,10 +174,6 @@ class Judge:
         return ({"model": self._model} if self._model else {}) | {"messages": messages} | settings
 
 
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
 def _cut(text: str) -> str:
     """The start and the end of a long message, which say the most about it."""
     half = LONGEST_MESSAGE // 2
@@ -219,34 +215,18 @@ def status_in(answer: Any) -> str | None:
     return SPELLINGS.get(said.lower()) if isinstance(said, str) and said.lower() != "none" else None
 
 
-class _Cache:
-    """A file for each judge, with a line for each answer: the hash of the question, and the status."""
-
-    def __init__(self, folder: files.PathLike | bool, judge: str) -> None:
-        if folder is True:
-            try:
-                folder = platformdirs.user_cache_path("nludiv", appauthor=False) / "judge"
-            except RuntimeError:
-                raise InputError(
-                    "there is no home folder for the judge's cache; set XDG_CACHE_HOME, or give ",
-                    Option("cache", False),
-                ) from None
-        self.path = None if folder is False else Path(folder, f"{_hash(judge)}.txt").expanduser()
-
-    def read(self) -> dict[str, str]:
-        """The statuses so far. If none could be kept, this fails before any call is paid for."""
-        if not self.path:
-            return {}
-        with files.naming(self.path):
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self.path.touch(0o600)
-            return dict(re.findall(rf"([0-9a-f]{{32}}) ([{LETTERS}])\n", self.path.read_text("latin-1")))
-
-    def add(self, key: str, status: str) -> None:
-        if self.path:
-            with files.naming(self.path), self.path.open("a") as file:
-                file.write(f"{key} {status}\n")
-
-    def clear(self) -> None:
-        if self.path:
-            self.path.unlink(missing_ok=True)
+def _cache(folder: files.PathLike | bool, judge: str) -> Journal:
+    """The file that keeps one judge's statuses. The folder True is the user's cache folder."""
+    if folder is False:
+        return Journal(None)
+    if folder is True:
+        try:
+            folder = platformdirs.user_cache_path("nludiv", appauthor=False) / "judge"
+        except RuntimeError:
+            raise InputError(
+                "there is no home folder for the judge's cache; set XDG_CACHE_HOME, or give ",
+                Option("cache", False),
+            ) from None
+    with files.naming(folder):
+        files.in_home(folder).mkdir(0o700, parents=True, exist_ok=True)
+    return Journal(files.in_home(folder) / f"{key_of(judge)}.txt")

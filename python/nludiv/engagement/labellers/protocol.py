@@ -27,6 +27,13 @@ class Labels:
     """Columns for `label` to add, such as `p_response_success`. NaN stands for unknown."""
     no_request: NDArray[np.bool_] | None = None
     """For a labeller that does not know N: the turns that it left to the built-in one, which gave them N."""
+    suspects: NDArray[np.uint8] | None = None
+    """Other statuses, for finding failures, from a labeller that flags more turns for that than it scores."""
+
+    @property
+    def for_finding(self) -> NDArray[np.uint8]:
+        """The statuses that find failures best."""
+        return self.statuses if self.suspects is None else self.suspects
 
 
 def probability_columns(p: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:

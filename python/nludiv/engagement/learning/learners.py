@@ -146,6 +146,13 @@ def tuned(examples: Examples) -> tuple[Examples, Arrays]:
     return replace(examples, penalty=penalty, is_noisy=True), {"threshold": np.array([threshold])}
 
 
+def score_threshold(model: str, examples: Examples) -> NDArray[np.float64]:
+    """The probability from which a model flags as many new turns as fail, which is what a score needs."""
+    (fit, predict), (training, held) = LEARNERS[model], examples.split()
+    failing = predict(fit(training), held.matrix)[:, held.is_failure].sum(axis=1)
+    return np.quantile(failing, [1 - examples.is_failure[examples.targets].mean()])
+
+
 def _fit_svm(examples: Examples) -> Arrays:
     """A linear SVM, whose margins are scaled to probabilities by one temperature, fitted out of fold."""
     from scipy.optimize import minimize_scalar

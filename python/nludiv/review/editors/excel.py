@@ -1,7 +1,7 @@
 """Excel workbooks.
 
 The libraries that can save a workbook drop what they do not know, such as threaded comments and shapes. So
-only the XML of the rows that change is touched, and every other part of the file is copied.
+only the XML of the rows that change is touched, with what `excel_parts` makes follow. The rest is copied.
 """
 
 import io
@@ -17,6 +17,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 from nludiv.base.errors import InputError
 from nludiv.formats.excel import titles
 from nludiv.formats.file import File
+from nludiv.review.editors import excel_parts
 from nludiv.review.editors.editor import Cells, Editor, Span, cut, flat, names_in
 from nludiv.tables.sheet import Sheet
 
@@ -35,6 +36,8 @@ class _Worksheet:
         self.merged: list[list[tuple[int, int]]] = []
         """The corners of each range of merged cells."""
         self.header = 0
+        self.tables: list[str] = []
+        """The parts that hold its tables."""
         parser, number, first = expat.ParserCreate(), 0, 0
 
         def start(tag: str, attributes: dict[str, str]) -> None:
@@ -80,12 +83,17 @@ class Workbook(Editor):
             self._columns[worksheet.part] = dict(sheet.worksheet.columns)
             worksheet.header = sheet.worksheet.header or 0
             self._pieces[worksheet.part] = cut(xml, worksheet.rows.values())
+            worksheet.tables = excel_parts.tables_of(book, worksheet.part)
+            self._pieces |= {part: [book.read(part)] for part in worksheet.tables}
             self._rows += [(worksheet, line) for line in sheet.lines]
         # Compressed once, so that saving costs only the worksheets that hold the rows.
         others = io.BytesIO()
         with zipfile.ZipFile(others, "w", zipfile.ZIP_DEFLATED) as packed:
             for name in (name for name in book.namelist() if name not in self._pieces):
-                packed.writestr(name, book.read(name))
+                part = book.read(name)
+                packed.writestr(
+                    name, excel_parts.recalculated(part) if name == excel_parts.WORKBOOK else part
+                )
         self._others = others.getvalue()
 
     def _apply(self, changes: Mapping[int, Cells]) -> None:
@@ -102,6 +110,13 @@ class Workbook(Editor):
                 own[worksheet.header] = {name: name for name in added}
                 # The stated extent is optional, and readers that trust it would miss the new columns.
                 pieces[0] = _DIMENSION.sub(b"", pieces[0])
+                # Sorting must take the new columns along, so they join the filter and the table.
+                pieces[-1] = excel_parts.widened(pieces[-1], columns[added[-1]])
+                places = {name: columns[name] for name in added}
+                for part in worksheet.tables:
+                    self._pieces[part] = [
+                        excel_parts.with_columns(self._pieces[part][0], worksheet.header, places)
+                    ]
             for number, cells in own.items():
                 row = expatbuilder.parseString(
                     pieces[worksheet.places[number]], namespaces=False

@@ -11,10 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from nludiv import _core
 from nludiv.base import runtime
-from nludiv.encoders import Encoder, FastTextEncoder, vectors_of
+from nludiv.encoders import Encoder, FastTextEncoder, LibraryEncoder, vectors_of
 from nludiv.selection.kernels import kmeans
+from nludiv.selection.topics.naming import described
 
 MOST_TEXTS = 30_000
 """No more of a log than this is clustered. The rest goes to the nearest topic."""
@@ -22,7 +22,7 @@ MOST_TEXTS = 30_000
 _LENGTH = 2048
 _ITERATIONS, _SETTLED = 30, 0.003
 _WHITENING = 0.4
-_TERMS, _EXAMPLES, _AT_ONCE = 6, 3, 1 << 14
+_AT_ONCE = 1 << 14
 
 Floats = NDArray[np.float32]
 
@@ -78,7 +78,7 @@ class TopicModel:
             vectors = _rounded(vectors_of(encoder, sample.to_list())).astype(np.float64)
             centre = np.rint(vectors.mean(axis=0))
             # Means of word vectors lie along a few axes, which drown the rest. A transformer's do not.
-            power = _WHITENING if isinstance(encoder, FastTextEncoder) else 0
+            power = _WHITENING if isinstance(encoder, FastTextEncoder | LibraryEncoder) else 0
             with threadpool_limits(1):
                 whitening = _whitening(vectors - centre, power, count)
                 whitened = _rounded((vectors - centre) @ whitening)
@@ -96,7 +96,7 @@ class TopicModel:
                 }
             )
             offsets = (centre @ directions).astype(np.float32)
-            return cls(encoder, directions.astype(np.float32), offsets, _described(found))
+            return cls(encoder, directions.astype(np.float32), offsets, described(found))
 
     def assign(self, texts: pl.Series) -> NDArray[np.uint64]:
         """The topic of each text."""
@@ -105,27 +105,3 @@ class TopicModel:
             vectors = _rounded(vectors_of(self.encoder, texts[first : first + _AT_ONCE].to_list()))
             topics[first : first + _AT_ONCE] = (vectors @ self.directions - self.offsets).argmax(axis=1) + 1
         return topics
-
-
-def _described(sample: pl.DataFrame) -> pl.DataFrame:
-    """Each topic's most typical texts, and the words that are common in it and rare outside it."""
-    tokens = _core.tokenise(sample.select("text"), runtime.job())["tokens"]
-    counts = (
-        sample.select("topic", size=pl.len().over("topic"), word=tokens.str.split(" ").list.unique())
-        .explode("word")
-        .filter(pl.col("word").str.contains(r"\w"))
-        .group_by("topic", "size", "word")
-        .len()
-    )
-    inside, anywhere = pl.col("len") / pl.col("size"), pl.col("len").sum().over("word") / sample.height
-    terms = (
-        counts.with_columns(score=inside * (inside / anywhere).log())
-        .sort("score", "len", "word", descending=[True, True, False])
-        .group_by("topic")
-        .agg(terms=pl.col("word").head(_TERMS))
-    )
-    typical = sample.sort("closeness", "text", descending=[True, False]).group_by("topic")
-    examples = typical.agg(examples=pl.col("text").head(_EXAMPLES))
-    return examples.join(terms, on="topic", how="left").select(
-        "topic", pl.col("terms").fill_null([]), "examples"
-    )

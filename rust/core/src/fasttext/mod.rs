@@ -6,6 +6,6 @@ mod training;
 mod words;
 
 pub use embedding::{Embedding, Pooling};
-pub use model::Model;
+pub use model::{Model, is_classifier};
 pub use training::{DIM, Skipgram, Trained};
 pub use words::Words;

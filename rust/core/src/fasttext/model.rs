@@ -8,6 +8,7 @@ use crate::{Error, Result};
 
 const MAGIC: i32 = 793_712_314;
 const SUPERVISED: i32 = 3;
+const CENTROIDS: usize = 256;
 
 /// A model over its file's bytes, which may be mapped. Only an index of the words is built.
 pub struct Model<B> {
@@ -55,6 +56,50 @@ impl Cursor<'_> {
         self.skip(shape[0].saturating_mul(shape[1]).saturating_mul(4))?;
         Ok((shape, start))
     }
+
+    /// Passes over the entries of a dictionary, and returns where each starts and where the last ends.
+    fn entries(&mut self, count: i32) -> Result<Vec<usize>> {
+        let mut entries = vec![self.1];
+        for _ in 0..count {
+            self.skip(memchr::memchr(0, &self.0[self.1..]).unwrap_or(self.0.len()) + AFTER_WORD)?;
+            entries.push(self.1);
+        }
+        Ok(entries)
+    }
+
+    /// Passes over a quantised matrix: its codes and their centroids, and then any such for its rows' norms.
+    fn quantised_matrix(&mut self) -> Result<()> {
+        let (has_norms, rows) = (self.take()? != [0], u64::from_le_bytes(self.take()?) as usize);
+        self.skip(8)?;
+        let [codes] = self.integers()?;
+        for size in [Some(codes as usize), has_norms.then_some(rows)].into_iter().flatten() {
+            self.skip(size)?;
+            let [dim, _, _, _] = self.integers()?;
+            self.skip((dim as usize).saturating_mul(4 * CENTROIDS))?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether a file holds a classifier, as every `.ftz` does. One that is cut short is an error here, since the
+/// fastText library would read on past its end.
+pub fn is_classifier(data: &[u8]) -> Result<bool> {
+    let mut cursor = Cursor(data, 0);
+    if !matches!(cursor.integers(), Ok([MAGIC, 11 | 12, _, _, _, _, _, _, _, SUPERVISED, _, _, _, _])) {
+        return Ok(false);
+    }
+    cursor.skip(8)?;
+    let [size, _, _, _, _] = cursor.integers()?;
+    let pruned = i64::from_le_bytes(cursor.take()?);
+    cursor.entries(size)?;
+    cursor.skip((pruned.max(0) as usize).saturating_mul(8))?;
+    // The output matrix can be quantised only if the input matrix is.
+    let mut is_quantised = true;
+    for _ in ["input", "output"] {
+        is_quantised &= cursor.take()? != [0];
+        if is_quantised { cursor.quantised_matrix()? } else { cursor.matrix().map(drop)? }
+    }
+    Ok(true)
 }
 
 /// A dictionary entry is a word, a zero byte, a 64-bit count and a type.
@@ -72,7 +117,7 @@ impl<B: AsRef<[u8]>> Model<B> {
         let mut cursor = Cursor(data, 0);
         if !matches!(cursor.integers(), Ok([MAGIC, 11 | 12])) {
             return refuse(
-                "not a fastText .bin model (a .vec file has no subwords, and a .gz must be unpacked)",
+                "not a fastText .bin or .ftz model (a .vec file has no subwords, and a .gz must be unpacked)",
             );
         }
         let [dim, _, _, _, _, _, _, kind, buckets, shortest, longest, _] = cursor.integers()?;
@@ -80,7 +125,7 @@ impl<B: AsRef<[u8]>> Model<B> {
         let [size, words, _] = cursor.integers()?;
         let pruned = i64::from_le_bytes(cursor.skip(8).map(drop).and_then(|()| cursor.take())?);
         if kind == SUPERVISED || pruned >= 0 {
-            return refuse("this fastText model is a classifier; use one of word vectors (skipgram or cbow)");
+            return refuse("this fastText model is a classifier, not one of word vectors");
         }
         let is_sound = dim > 0
             && (0..=size).contains(&words)
@@ -90,11 +135,7 @@ impl<B: AsRef<[u8]>> Model<B> {
         if !is_sound {
             return refuse("the fastText model is damaged: its header makes no sense");
         }
-        let mut entries = vec![cursor.1];
-        for _ in 0..size {
-            cursor.skip(memchr::memchr(0, &data[cursor.1..]).unwrap_or(data.len()) + AFTER_WORD)?;
-            entries.push(cursor.1);
-        }
+        let entries = cursor.entries(size)?;
         let is_quantised = cursor.take()? != [0];
         let (shape, matrix) = cursor.matrix()?;
         if is_quantised || shape != [words as usize + buckets as usize, dim as usize] {
