@@ -44,11 +44,13 @@ class Cost:
     seconds: float
     resident: float
     own: float
+    cpu: float
 
 
 def run(*arguments: object) -> Cost:
     """Run Python with some arguments. Memory is sampled from /proc, so this needs Linux."""
     started, peaks = time.perf_counter(), {"VmHWM": 0, "RssAnon": 0}
+    before = os.times()
     with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
@@ -58,7 +60,9 @@ def run(*arguments: object) -> Cost:
             time.sleep(0.01)
     if process.returncode:
         raise SystemExit(f"{arguments} failed")
-    return Cost(time.perf_counter() - started, *(peak * 1024 / 1e9 for peak in peaks.values()))
+    seconds, after = time.perf_counter() - started, os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return Cost(seconds, *(peak * 1024 / 1e9 for peak in peaks.values()), cpu)
 
 
 def command(*arguments: object, repeats: int = 1) -> Cost:

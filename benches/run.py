@@ -11,7 +11,7 @@ from common import HERE
 SUITES = {
     "speed": [
         *("pipeline", "risk_speed", "shapes", "kernels", "kernels --seed=1", "kernels --other"),
-        *("readers", "awkward_files", "dialogue_logs", "engagement_speed", "spark_scale", "review"),
+        *("readers", "awkward_files", "dialogue_logs", "chats", "engagement_speed", "spark_scale", "review"),
     ],
     "quality": [
         "risk_quality",

@@ -51,3 +51,12 @@ def test_a_synonym_must_be_resolved_unless_the_model_gives_spans_alone(tmp_path,
 
 def test_markup_is_spans_alone():
     assert nludiv.evaluate(SYNONYM, [{"annotated": "by [way : wire]", "intent": "pay"}]).irer == 0
+
+
+def test_a_model_of_spans_alone_cannot_beat_a_baseline_that_must_resolve_them():
+    span = {"entity": "way", "start": 3, "end": 7}
+    model, baseline = (
+        [{"text": "by wire", "intent": "pay", "slots": [one]}] for one in (span, span | {"value": "wire"})
+    )
+    with pytest.raises(nludiv.InputError, match="1 resolved values"):
+        nludiv.evaluate(SYNONYM, model, baseline=baseline)

@@ -187,3 +187,10 @@ def test_a_run_that_was_terminated_resumes(serve, evaluate):
         journal.write("0" * 32 + ' {"half a li')
     assert "2 of the 3 answers" in evaluate(*flags).err
     assert (len(server.calls), pl.read_ndjson("p.jsonl").height) == (4, 3)
+
+
+def test_a_baseline_that_fails_costs_none_of_the_models_answers(serve, evaluate):
+    new, old = serve(rasa), serve(lambda body: Reply(401))
+    flags = ["--model", new.url, "--baseline-model", old.url, "--save-predictions", "p.jsonl"]
+    assert ["resumes from the 3 answers" in evaluate(*flags).err for _ in range(2)] == [True, True]
+    assert len(new.calls) == 3

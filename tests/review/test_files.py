@@ -14,6 +14,7 @@ import nludiv
 import openpyxl
 import polars as pl
 import pytest
+import xlsxwriter
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -186,6 +187,7 @@ def test_a_workbook_keeps_comments_colours_formulas_and_other_worksheets(tmp_pat
     with zipfile.ZipFile(path) as after:
         assert sorted(after.namelist()) == sorted(before.namelist())
         assert [name for name in before.namelist() if before.read(name) != after.read(name)] == [
+            "xl/worksheets/sheet1.xml",
             "xl/worksheets/sheet2.xml",
             "xl/workbook.xml",
         ]
@@ -408,3 +410,18 @@ def test_added_columns_join_the_table_or_the_filter_and_formulas_are_calculated_
         assert (table.ref, table.autoFilter.ref, table.column_names) == (covered, covered, header)
     else:
         assert book.active.auto_filter.ref == covered
+
+
+def test_formulas_that_a_decision_may_outdate_lose_their_results(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "tests.xlsx") as book:
+        tests = book.add_worksheet("Tests")
+        tests.write_row("A1", ["text", "intent", "shouted"])
+        tests.write_formula("A2", '="play " & "jazz"', value="play jazz")
+        tests.write("B2", "play")
+        tests.write_formula("C2", "=UPPER(B2)", value="PLAY")
+        book.add_worksheet("Progress").write_formula("A1", '=COUNTIF(Tests!B:B,"play")', value=1)
+    Reviewer(tmp_path / "tests.xlsx").accept(intent="radio")
+    results = openpyxl.load_workbook(tmp_path / "tests.xlsx", data_only=True)
+    assert [cell.value for cell in results["Tests"][2][:3]] == ["play jazz", "radio", None]
+    assert results["Progress"]["A1"].value is None
+    assert read(tmp_path / "tests.xlsx")["text"].to_list() == ["play jazz"]

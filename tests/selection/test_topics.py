@@ -1,12 +1,17 @@
 """Topics, on their own and as the groups of a log with no intents."""
 
 import random
+from dataclasses import replace
 
 import nludiv
 import numpy as np
 import polars as pl
 import pytest
-from nludiv import InputError
+from hypothesis import given
+from hypothesis import strategies as st
+from nludiv import InputError, _core
+from nludiv.base import runtime
+from nludiv.reference.topics import topic
 from nludiv.selection.topics import model
 
 WORDS = {
@@ -109,3 +114,15 @@ def test_a_topic_in_a_script_without_spaces_is_named_by_words(texts, word):
     log = [{"text": text} for text in [*texts, "play jazz", "play some jazz", "play jazz now"]]
     members = nludiv.topics(log, count=1, encoder="subwords").topics["terms"][0].to_list()
     assert word in members
+
+
+@given(st.data(), st.integers(1, 9), st.integers(1, 40), st.integers(1, 300))
+def test_vectors_get_the_topics_of_the_reference_on_any_instruction_set(data, dim, count, rows):
+    random = np.random.default_rng(data.draw(st.integers(0, 1000)))
+    vectors = random.integers(-3, 4, (rows, dim)).astype(np.float32)
+    directions = random.integers(-2, 3, (dim, count)).astype(np.float32) * 300
+    offsets = random.integers(-1, 2, count).astype(np.float32) * 100_000
+    expected = [topic(vector, directions.T.tolist(), offsets.tolist()) for vector in vectors.tolist()]
+    for name in _core.instruction_sets():
+        job = replace(runtime.job(), instruction_set=name)
+        assert _core.assign_topics(vectors, directions, offsets, job).tolist() == expected

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nludiv import _core
+from nludiv.base import runtime
 from nludiv.base.arrays import as_texts
 from nludiv.base.errors import InputError
 from nludiv.tables.files import naming
 
 Vector = NDArray[np.float32]
+_FEW = 10
 
 
 @runtime_checkable
@@ -39,7 +41,7 @@ class LibraryEncoder:
 
     def __init__(self, origin: LibraryModel | Path, pooling: str = "word") -> None:
         self.origin = origin.resolve() if isinstance(origin, Path) else origin
-        self.pooling = pooling
+        self.pooling, self._has_told = pooling, False
         self._model = _loaded(origin) if isinstance(origin, Path) else origin
 
     def __reduce__(self) -> tuple[type["LibraryEncoder"], tuple[LibraryModel | Path, str]]:
@@ -52,6 +54,13 @@ class LibraryEncoder:
         vectors = np.empty((len(listed), self._model.get_dimension()), np.float32)
         for row, text in enumerate(listed):
             vectors[row] = vector_of(text.replace("\n", " "))  # the library takes one line at a time
+        unknown = int((vectors == vector_of("")).all(axis=1).sum())
+        if unknown > max(len(listed) / 2, _FEW) and not self._has_told:
+            self._has_told = True
+            runtime.notice(
+                f"the encoder knows no word of {unknown:,} of {len(listed):,} texts, so it cannot tell them"
+                " apart; use one for the log's language, or the default"
+            )
         return vectors
 
     def _mean_of_subwords(self, text: str) -> Vector:

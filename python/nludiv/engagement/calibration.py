@@ -72,8 +72,8 @@ class Verdicts:
             raise design.BrokenSampleError(f"turns were added to or deleted from draw {at + 1} of the sample")
         if missing := turns["label"].null_count():
             raise design.BrokenSampleError(
-                f"{missing:,} of the sample's {turns.height:,} turns have no label yet, and those that have"
-                " one need not be like them; put F, C, R, A or N under 'label' in each row"
+                f"{missing:,} of the sample's {turns.height:,} turns have no label yet, and calibration"
+                " needs them all; put F, C, R, A or N under 'label' in each row"
             )
         tallies = _core.engagement.tally(
             turns["label"].to_physical().to_numpy(), offsets, alpha, runtime.job()

@@ -344,6 +344,7 @@ class Watcher:
         # The latest dialogues stand for the whole log, in deciding whether there can be a score.
         latest = self._with_latest(scores)
         if latest.select(long_replies.WITHHOLDS_SCORE).item():
+            self._reader.conventions.tell(f"there is no UE score, because {long_replies.CAUSE}")
             scores = replace(scores, _is_withheld=True)
             latest = latest.with_columns(long_replies.without_rates(latest)["low_quality"])
         return Update(scores.dialogues, scores.low_quality, means(latest).row(0, named=True) | self.counts)

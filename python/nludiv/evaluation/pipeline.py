@@ -1,11 +1,12 @@
 """A test set against a model's predictions."""
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
@@ -25,6 +26,7 @@ from nludiv.evaluation.truth import LOGGED
 from nludiv.formats.sources import Source, format_to_write, paths, tests_of
 from nludiv.masking import Masking
 from nludiv.remote.client import is_url
+from nludiv.remote.journal import Journal
 from nludiv.sampling import design, progress
 from nludiv.tables import files
 from nludiv.tables.options import Reading
@@ -105,14 +107,16 @@ def evaluate(
         if checked and is_comparison:
             raise InputError(Option("checked"), " cannot hold for a comparison, whose labels start at random")
         own = carried.predictions(table) if is_carried or is_comparison else []
-        with _saving(save_predictions, [source, baseline], force):
+        with _saving(save_predictions, [source, baseline], force) as journal:
             answers = (
                 own[:1]
                 if is_carried and not save_predictions
-                else [ask(predictions, is_baseline=False, save=save_predictions)]
+                else [ask(predictions, is_baseline=False, journal=journal, save=save_predictions)]
             )
-        answers += own[1:] if baseline is None else [ask(baseline, is_baseline=True)]
+            answers += own[1:] if baseline is None else [ask(baseline, is_baseline=True, journal=journal)]
         with_slots = not intent_only and _compares_slots(table, [answer.has_slots for answer in answers])
+        if with_slots:
+            _check_values(table, [answer.has_values for answer in answers])
         criteria = Criteria(with_slots, threshold, [str(name) for name in out_of_scope or ()])
         # A guess has no roles for its slots.
         table = table.drop("slot_roles" if is_carried else (), strict=False)
@@ -174,14 +178,28 @@ def evaluate(
         )
 
 
-def _saving(path: files.PathLike | None, inputs: list[Any], force: bool) -> AbstractContextManager[None]:
-    """Claims the file for the predictions, before the model is asked."""
+@contextmanager
+def _saving(path: files.PathLike | None, inputs: list[Any], force: bool) -> Iterator[Journal]:
+    """Claims the file for the predictions, and keeps servers' answers beside it until all have come."""
     if path is None:
-        return nullcontext()
+        yield Journal(None)
+        return
     format_to_write(path)
     if files.resolved(path) in {read.resolve() for side in inputs for read in paths(side)}:
         raise InputError(Place(files.shown(path)), ": this run also reads that file; choose another name")
-    return files.guarded(path, force)
+    journal = Journal(Path(f"{files.resolved(path)}.unfinished"))
+    with files.guarded(path, force):
+        try:
+            yield journal
+        except BaseException:
+            if count := len(journal.read()):
+                runtime.notice(
+                    f"the same command resumes from the {count:,} answers in {files.shown(path)}.unfinished"
+                )
+            else:
+                journal.clear()
+            raise
+    journal.clear()
 
 
 def _reviewed(tests: pl.DataFrame, checked: bool) -> pl.DataFrame:
@@ -255,6 +273,26 @@ def _compares_slots(tests: pl.DataFrame, have_slots: list[bool]) -> bool:
             " names one",
         )
     return all(have_slots)
+
+
+def _check_values(tests: pl.DataFrame, have_values: list[bool]) -> None:
+    """Say if resolved values go unchecked, given whether the model and any baseline predict values."""
+    if all(have_values):
+        return
+    slots = tests.select("text", "slots").explode("slots").unnest("slots")
+    words = pl.col("text").str.slice("start", pl.col("end") - pl.col("start"))
+    if not (resolved := slots.filter(words.str.to_lowercase() != pl.col("value").str.to_lowercase()).height):
+        return
+    if have_values == [False, True]:
+        raise InputError(
+            f"the tests have {resolved:,} resolved values, which the baseline must give and the model,"
+            " with its spans alone, need not; give the model's slots a `value`, or compare only intents"
+            " with ",
+            Option("intent_only", True),
+        )
+    runtime.notice(
+        "resolved values that are not checked, since the predictions are spans alone", count=resolved
+    )
 
 
 def _outcomes(

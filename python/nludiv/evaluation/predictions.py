@@ -79,6 +79,7 @@ def for_tests(
     chosen: Mapping[str, str | int] | None,
     threshold: float | None,
     is_baseline: bool,
+    journal: Journal,
     save: PathLike | None = None,
 ) -> Predictions:
     """The predictions of a source or a model. With neither, they are in the tests' own file.
@@ -91,7 +92,7 @@ def for_tests(
     )
     columns = replace(columns, optional=EVERY_ROLE) if is_baseline else columns
     if isinstance(source, Endpoint):
-        found = _of_server(source, tests.table, columns, save)
+        found = _of_server(source, tests.table, columns, save, journal)
     elif callable(source):
         found = _of_answers(ask(source, tests.table), columns)
         if save:
@@ -251,21 +252,17 @@ def _retrieval_intents(intents: pl.Series, selectors: pl.Series) -> pl.Series:
 
 
 def _of_server(
-    endpoint: Endpoint, tests: pl.DataFrame, columns: Columns, save: PathLike | None
+    endpoint: Endpoint, tests: pl.DataFrame, columns: Columns, save: PathLike | None, journal: Journal
 ) -> Predictions:
-    """An endpoint's predictions. Until all are saved, a journal beside the file lets a run resume."""
-    path = files.resolved(save) if save else None
-    journal, rows = Journal(path.with_name(f"{path.name}.unfinished") if path else None), {}
+    """An endpoint's predictions. If the run fails, they are saved only where no earlier file is."""
+    rows = {}
     try:
         for at, row in endpoint.predictions(tests, journal):
             rows[at] = row
     finally:
-        found, is_whole = _of_answers([rows[at] for at in sorted(rows)], columns), len(rows) == tests.height
-        # Some of the answers never replace an earlier file, which may have them all.
-        if save and rows and (is_whole or not files.resolved(save).exists()):
+        found = _of_answers([rows[at] for at in sorted(rows)], columns)
+        if save and rows and (len(rows) == tests.height or not files.resolved(save).exists()):
             _save(tests[sorted(rows)], found, save)
-        if is_whole or not (rows or journal.read()):
-            journal.clear()
     return found
 
 

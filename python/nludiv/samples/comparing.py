@@ -21,6 +21,7 @@ from nludiv.formats.sources import Source
 from nludiv.masking import Masking
 from nludiv.masking.masker import RAW
 from nludiv.remote.client import is_url
+from nludiv.remote.journal import Journal
 from nludiv.sampling.estimates import Proportion, variance
 from nludiv.sampling.ranking import Population, Ranking
 from nludiv.selection.pipeline import Pipeline
@@ -146,7 +147,9 @@ def asked(
             Option("against"),
             " does not get; give the function a parameter `request`, or the template {{request}}",
         )
-    found = predictions.for_tests(truth.Tests(tests, tests, {}, {}, {}, []), model, columns, None, False)
+    found = predictions.for_tests(
+        truth.Tests(tests, tests, {}, {}, {}, []), model, columns, None, False, Journal(None)
+    )
     with_slots = _compares_slots(tests, found)
     answers = differing(tests, found.table, with_slots)
     if not answers["differs"].any():

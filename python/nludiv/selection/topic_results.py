@@ -2,19 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError, check_whole
 from nludiv.base.messages import Option, some_of
 from nludiv.base.settings import taking
+from nludiv.encoders import Untrained
 from nludiv.formats.sources import Source
 from nludiv.report.result import Page, Result
 from nludiv.selection.options import TOPIC_SETTINGS, Options
-from nludiv.selection.picking import Numbers
+from nludiv.selection.picking import Group, Numbers, Picker
 from nludiv.selection.pipeline import Pipeline
 from nludiv.selection.topics.model import MOST_TEXTS, TopicModel
 from nludiv.utterances.candidates import Pool
@@ -67,15 +70,9 @@ def topics(
         pipeline = Pipeline(Options.of(options))
         pool = pipeline.read(source, keep_others=False)
         numbers = _members(pool, intent)
-        texts = pool.candidates.texts(numbers, runtime.job())["text"]
-        count = count or min(100, math.ceil(math.sqrt(len(texts) / 2)))
-        # Candidates are in order of a hash, so the first are a fair sample.
-        model = TopicModel.learn(
-            texts[:MOST_TEXTS], pipeline.trained(pipeline.encoder, pool), count, pipeline.options.seed
-        )
-        members = texts.to_frame().with_columns(
-            topic=model.assign(texts), count=pool.candidates.counts()[numbers]
-        )
+        count = count or min(100, math.ceil(math.sqrt(len(numbers) / 2)))
+        model, found = _clustered(pipeline, pool, numbers, count)
+    members = pl.DataFrame({"number": numbers, "topic": found, "count": pool.candidates.counts()[numbers]})
     traffic = int(members["count"].sum())
     table = (
         members.group_by("topic")
@@ -85,15 +82,34 @@ def topics(
         .with_columns(pl.col("terms", "examples").fill_null([]))
     )
     by_traffic = pl.col("topic").replace_strict(table["topic"], np.arange(1, table.height + 1))
-    summary = {"rows": pool.rows, "traffic": traffic, "candidates": len(texts), "topics": table.height}
+    summary = {"rows": pool.rows, "traffic": traffic, "candidates": len(numbers), "topics": table.height}
     return Topics(
         table.with_columns(by_traffic),
-        members.with_columns(by_traffic).sort(
-            "topic", "count", descending=[False, True], maintain_order=True
-        ),
+        _with_texts(members.with_columns(by_traffic), pool),
         pipeline.reader.bad.table(),
         summary | ({} if intent is None else {"intent": intent}) | pipeline.masking.summary(),
     )
+
+
+def _clustered(
+    pipeline: Pipeline, pool: Pool, numbers: Numbers, count: int
+) -> tuple[TopicModel, NDArray[np.uint64]]:
+    """The topics of some candidates, and the topic of each."""
+    encoder = cache(lambda: pipeline.trained(pipeline.encoder, pool))
+    picker = Picker(pool.candidates, [Group(numbers, 0)], encoder, isinstance(pipeline.encoder, Untrained))
+    embedding = picker.embedding(picker.groups)
+    # Candidates are in order of a hash, so the first are a fair sample.
+    sample = pl.Series(picker.texts(numbers[:MOST_TEXTS]))
+    model = TopicModel.learn(sample, encoder(), count, pipeline.options.seed)
+    if embedding:
+        return model, model.of_vectors(embedding)
+    return model, model.assign(pool.candidates.texts(numbers, runtime.job())["text"])
+
+
+def _with_texts(members: pl.DataFrame, pool: Pool) -> pl.DataFrame:
+    members = members.sort("topic", "count", descending=[False, True], maintain_order=True)
+    texts = pool.candidates.texts(members["number"].to_numpy(), runtime.job())
+    return texts.hstack(members.drop("number"))
 
 
 def _members(pool: Pool, intent: str | None) -> Numbers:

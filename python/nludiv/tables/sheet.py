@@ -193,13 +193,19 @@ class Types:
                 return cells
             if kind in (INTEGER, FLOAT, INTEGER | FLOAT):
                 return cells.cast(pl.Int64 if kind == INTEGER else pl.Float64)
-            is_json = kind == BOOLEAN or (kind == NESTED and _fits_one_type(cells))
-            return cells.str.json_decode(infer_schema_length=None) if is_json else cells
+            if kind not in (BOOLEAN, NESTED):
+                return cells
+            # Every turn of a log may repeat a long list of tools, so each value is parsed once.
+            distinct = cells.unique(maintain_order=True)
+            if kind == NESTED and not _fits_one_type(distinct):
+                return cells
+            places = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+            return distinct.str.json_decode(infer_schema_length=None).gather(places)
         except POLARS_ERRORS:
             return cells
 
 
 def _fits_one_type(cells: pl.Series) -> bool:
     """Each distinct key becomes a field of every row, and Parquet has no struct without fields."""
-    keys = cells.unique().str.extract_all(r'"[^"]*"\s*:').explode()
+    keys = cells.str.extract_all(r'"[^"]*"\s*:').explode()
     return keys.n_unique() <= MOST_COLUMNS and not cells.str.contains(r"\{\s*\}").any()

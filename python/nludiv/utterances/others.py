@@ -42,4 +42,7 @@ def in_parts(rows: pl.DataFrame, fetch: FetchOthers | None) -> Iterator[pl.DataF
 
 
 def _first(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.sort(pl.exclude(ORIGIN), ORIGIN, nulls_last=True).unique(ORIGIN, keep="first")
+    # Sorting copies every cell, so it is only for the rows that have a rival.
+    is_shared = rows[ORIGIN].is_duplicated()
+    shared = rows.filter(is_shared).sort(pl.exclude(ORIGIN), ORIGIN, nulls_last=True)
+    return pl.concat([rows.filter(~is_shared), shared.unique(ORIGIN, keep="first")])

@@ -48,5 +48,5 @@ mod _core {
     #[pymodule_export]
     use crate::utterances::{annotate, answer_hashes, identify};
     #[pymodule_export]
-    use crate::vectors::{mean_cosine_distance, select, select_in_groups};
+    use crate::vectors::{assign_topics, mean_cosine_distance, select, select_in_groups};
 }

@@ -78,6 +78,32 @@ pub enum Source<'py> {
     Dense(PyReadonlyArray2<'py, f32>),
 }
 
+impl Source<'_> {
+    /// Runs `work` on the vectors and their number.
+    fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        job: &Job,
+        work: impl FnOnce(Vectors, usize, &Control) -> nludiv_core::Result<T> + Send,
+    ) -> PyResult<T> {
+        match self {
+            Self::Pooled(embedding) => {
+                let Embedding(embedding) = embedding.get();
+                let (count, dim) = embedding.shape();
+                job.run(py, |control| {
+                    let make = |first, out: &mut [f32]| embedding.fill(first, out, control.simd);
+                    work(Vectors::Made(&make, dim), count, control)
+                })
+            }
+            Self::Dense(array) => {
+                let (vectors, count) =
+                    (Vectors::Stored(array.as_slice()?, array.shape()[1]), array.shape()[0]);
+                job.run(py, |control| work(vectors, count, control))
+            }
+        }
+    }
+}
+
 /// Picks in consecutive groups of rows, each given as (rows, kept, count).
 #[pyfunction]
 pub fn select_in_groups<'py>(
@@ -94,28 +120,26 @@ pub fn select_in_groups<'py>(
         Group { rows: end - size..end, kept, count }
     };
     let groups: Vec<Group> = groups.into_iter().map(group).collect();
-    let run = |vectors: Vectors, control: &Control| {
+    let picks = source.run(py, &job, |vectors, _, control| {
         kernels::select_in_groups(method, vectors, weights, &groups, control)
-    };
-    let picks = match &source {
-        Source::Pooled(embedding) => {
-            let Embedding(embedding) = embedding.get();
-            job.run(py, |control| {
-                run(
-                    Vectors::Made(
-                        &|first, out| embedding.fill(first, out, control.simd),
-                        embedding.shape().1,
-                    ),
-                    control,
-                )
-            })
-        }
-        Source::Dense(array) => {
-            let vectors = Vectors::Stored(array.as_slice()?, array.shape()[1]);
-            job.run(py, |control| run(vectors, control))
-        }
-    };
+    });
     Ok(rows(py, picks?))
+}
+
+/// The topic of each vector, from 0.
+#[pyfunction]
+pub fn assign_topics<'py>(
+    py: Python<'py>,
+    source: Source,
+    directions: PyReadonlyArray2<f32>,
+    offsets: PyReadonlyArray1<f32>,
+    job: Job,
+) -> PyResult<Bound<'py, PyArray1<u32>>> {
+    let (directions, offsets) = (directions.as_slice()?, offsets.as_slice()?);
+    let topics = source.run(py, &job, |vectors, count, control| {
+        nludiv_core::topics::assign(vectors, count, directions, offsets, control)
+    });
+    Ok(topics?.into_pyarray(py))
 }
 
 /// The mean cosine distance within each run of rows of the given sizes.

@@ -21,6 +21,7 @@ pub mod simd;
 pub mod slot_errors;
 pub mod tables;
 pub mod tokens;
+pub mod topics;
 pub mod vectors;
 
 pub use control::Control;

@@ -7,7 +7,7 @@ only the XML of the rows that change is touched, with what `excel_parts` makes f
 import io
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from xml.dom import expatbuilder
 from xml.dom.minidom import Element
 from xml.parsers import expat
@@ -38,6 +38,8 @@ class _Worksheet:
         self.header = 0
         self.tables: list[str] = []
         """The parts that hold its tables."""
+        self.with_roles: set[int] = set()
+        """The columns that nludiv reads, whose formulas must keep their results."""
         parser, number, first = expat.ParserCreate(), 0, 0
 
         def start(tag: str, attributes: dict[str, str]) -> None:
@@ -70,7 +72,7 @@ class _Worksheet:
 
 class Workbook(Editor):
     def __init__(self, file: File, sheets: Sequence[Sheet]) -> None:
-        data = file.data()
+        data, role_of = file.data(), file.columns.role_of
         book, parts = zipfile.ZipFile(io.BytesIO(data)), titles(data)
         self._pieces: dict[str, list[bytes]] = {}
         self._columns: dict[str, dict[str, int]] = {}
@@ -82,7 +84,10 @@ class Workbook(Editor):
             worksheet = _Worksheet(parts[title], xml)
             self._columns[worksheet.part] = dict(sheet.worksheet.columns)
             worksheet.header = sheet.worksheet.header or 0
-            self._pieces[worksheet.part] = cut(xml, worksheet.rows.values())
+            worksheet.with_roles = {at for name, at in sheet.worksheet.columns.items() if role_of(name)}
+            pieces = self._pieces[worksheet.part] = cut(xml, worksheet.rows.values())
+            for title_row in (at for number, at in worksheet.places.items() if number < worksheet.header):
+                pieces[title_row] = excel_parts.without_results(pieces[title_row])
             worksheet.tables = excel_parts.tables_of(book, worksheet.part)
             self._pieces |= {part: [book.read(part)] for part in worksheet.tables}
             self._rows += [(worksheet, line) for line in sheet.lines]
@@ -91,9 +96,9 @@ class Workbook(Editor):
         with zipfile.ZipFile(others, "w", zipfile.ZIP_DEFLATED) as packed:
             for name in (name for name in book.namelist() if name not in self._pieces):
                 part = book.read(name)
-                packed.writestr(
-                    name, excel_parts.recalculated(part) if name == excel_parts.WORKBOOK else part
-                )
+                if name == excel_parts.WORKBOOK:
+                    part = excel_parts.recalculated(part)
+                packed.writestr(name, excel_parts.without_results(part) if name in parts.values() else part)
         self._others = others.getvalue()
 
     def _apply(self, changes: Mapping[int, Cells]) -> None:
@@ -126,6 +131,7 @@ class Workbook(Editor):
                     if worksheet.is_merged(number, columns[name]):
                         raise InputError(f"the {name} of row {number} is a merged cell; unmerge it")
                     _write(row, number, columns[name], flat(value))
+                _drop_results(row, worksheet.with_roles)
                 pieces[worksheet.places[number]] = row.toxml().encode()
 
     def content(self) -> bytes:
@@ -136,6 +142,23 @@ class Workbook(Editor):
         return file.getvalue()
 
 
+def _cells(row: Element) -> Iterator[tuple[int, Element]]:
+    """Each cell of a row, after its column from 0."""
+    column = -1
+    for cell in row.getElementsByTagName(row.tagName.removesuffix("row") + "c"):
+        column = xl_cell_to_rowcol(cell.getAttribute("r"))[1] if cell.hasAttribute("r") else column + 1
+        yield column, cell
+
+
+def _drop_results(row: Element, spared: set[int]) -> None:
+    """Remove what the formulas of a changed row last gave, except in some columns."""
+    prefix = row.tagName.removesuffix("row")
+    for column, cell in _cells(row):
+        if column not in spared and cell.getElementsByTagName(f"{prefix}f"):
+            for result in cell.getElementsByTagName(f"{prefix}v"):
+                cell.removeChild(result)
+
+
 def _write(row: Element, number: int, column: int, text: str) -> None:
     """Put text into a cell of a row. The cell keeps its style."""
     document, prefix, place = (
@@ -144,12 +167,7 @@ def _write(row: Element, number: int, column: int, text: str) -> None:
         xl_rowcol_to_cell(number - 1, column),
     )
     assert document
-    old, at = None, -1
-    for cell in row.getElementsByTagName(f"{prefix}c"):
-        at = xl_cell_to_rowcol(cell.getAttribute("r"))[1] if cell.hasAttribute("r") else at + 1
-        if at >= column:
-            old = cell
-            break
+    at, old = next(((at, cell) for at, cell in _cells(row) if at >= column), (-1, None))
     new = document.createElement(f"{prefix}c")
     new.setAttribute("r", place)
     row.insertBefore(new, old)

@@ -14,6 +14,7 @@ from nludiv.base.errors import InputError
 WORKBOOK = "xl/workbook.xml"
 
 _RANGE = re.compile(rb'(<(?:\w+:)?(?:table|autoFilter|sortState)\s[^>]*?\bref="[A-Z]+\d+:)([A-Z]+)(\d+")')
+_RESULT = re.compile(rb"(<(?:\w+:)?f\b[^>]*/>|</(?:\w+:)?f>)\s*<(?:\w+:)?v\b[^>/]*>[^<]*</(?:\w+:)?v>")
 _BEFORE_CALCULATION = {
     *("fileVersion", "fileSharing", "workbookPr", "workbookProtection", "bookViews", "sheets"),
     *("functionGroups", "externalReferences", "definedNames"),
@@ -32,9 +33,15 @@ def recalculated(workbook: bytes) -> bytes:
             node for node in root.childNodes if node.nodeName.removeprefix(prefix) in _BEFORE_CALCULATION
         ]
         found.append(document.createElement(f"{prefix}calcPr"))
-        root.insertBefore(found[0], earlier[-1].nextSibling)
+        following = root.childNodes[root.childNodes.index(earlier[-1]) + 1 :]
+        root.insertBefore(found[0], following[0] if following else None)
     found[0].setAttribute("fullCalcOnLoad", "1")
     return document.toxml("UTF-8", standalone=True)
+
+
+def without_results(xml: bytes) -> bytes:
+    """Cells without what their formulas last gave. LibreOffice calculates only those again."""
+    return _RESULT.sub(rb"\1", xml)
 
 
 def tables_of(book: zipfile.ZipFile, worksheet: str) -> list[str]:

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from nludiv import _core
 from nludiv.base import runtime
 from nludiv.encoders import Encoder, FastTextEncoder, LibraryEncoder, vectors_of
 from nludiv.selection.kernels import kmeans
@@ -96,12 +97,15 @@ class TopicModel:
                 }
             )
             offsets = (centre @ directions).astype(np.float32)
-            return cls(encoder, directions.astype(np.float32), offsets, described(found))
+            return cls(encoder, directions.astype(np.float32, order="C"), offsets, described(found))
 
     def assign(self, texts: pl.Series) -> NDArray[np.uint64]:
         """The topic of each text."""
-        topics = np.empty(len(texts), np.uint64)
-        for first in range(0, len(texts), _AT_ONCE):
-            vectors = _rounded(vectors_of(self.encoder, texts[first : first + _AT_ONCE].to_list()))
-            topics[first : first + _AT_ONCE] = (vectors @ self.directions - self.offsets).argmax(axis=1) + 1
-        return topics
+        starts = range(0, len(texts), _AT_ONCE)
+        batches = (vectors_of(self.encoder, texts[first : first + _AT_ONCE].to_list()) for first in starts)
+        return np.concatenate([np.empty(0, np.uint64), *map(self.of_vectors, batches)])
+
+    def of_vectors(self, vectors: Floats | _core.Embedding) -> NDArray[np.uint64]:
+        """The same for texts that the encoder has had already."""
+        found = _core.assign_topics(vectors, self.directions, self.offsets, runtime.job())
+        return found.astype(np.uint64) + 1

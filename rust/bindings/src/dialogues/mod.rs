@@ -1,16 +1,16 @@
 //! `nludiv._core.dialogues`.
 
+use arrow_array::builder::StringViewBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{ArrowPrimitiveType, UInt64Type};
-use arrow_array::{
-    Array, ArrayRef, BooleanArray, LargeListArray, PrimitiveArray, RecordBatch, StringViewArray,
-};
+use arrow_array::{Array, ArrayRef, BooleanArray, LargeListArray, PrimitiveArray, RecordBatch};
 use nludiv_core::Control;
 use pyo3::prelude::*;
 
 use crate::arrow::{Frame, Table, cell, column, in_pieces_of};
 
 mod messages;
+mod rasa;
 mod rows;
 pub mod steps;
 mod traces;
@@ -20,6 +20,8 @@ mod traces;
 pub mod dialogues {
     #[pymodule_export]
     use super::messages::{contents, conversations, labels, speaker};
+    #[pymodule_export]
+    use super::rasa::rasa_messages;
     #[pymodule_export]
     use super::rows::order;
     #[pymodule_export]
@@ -49,14 +51,20 @@ fn flags_of<'t>(table: &'t Table, name: &str) -> impl Fn(usize) -> bool + use<'t
     move |row| flags.is_some_and(|flags| flags.is_valid(row) && flags.value(row))
 }
 
+/// Arrow holds a text of up to this many bytes in its view, and in no block.
+const INLINE: usize = 12;
+
 /// A String column with a cell for each item, null for an empty text.
 fn texts<'i, I, S: AsRef<str>>(items: &'i [I], text: impl Fn(&'i I) -> Option<S>) -> ArrayRef {
-    column(
-        items
-            .iter()
-            .map(|item| text(item).filter(|text| !text.as_ref().is_empty()))
-            .collect::<StringViewArray>(),
-    )
+    let cells: Vec<_> =
+        items.iter().map(|item| text(item).filter(|text| !text.as_ref().is_empty())).collect();
+    // One block of just the right size, where blocks that double would take up to twice the memory.
+    let bytes: usize =
+        cells.iter().flatten().map(|text| text.as_ref().len()).filter(|&size| size > INLINE).sum();
+    let mut builder =
+        StringViewBuilder::with_capacity(cells.len()).with_fixed_block_size(bytes.clamp(1, 1 << 30) as u32);
+    builder.extend(cells);
+    column(builder.finish())
 }
 
 fn numbers<T: ArrowPrimitiveType, I>(items: &[I], number: impl Fn(&I) -> Option<T::Native>) -> ArrayRef {

@@ -44,8 +44,8 @@ impl Sign {
 
 /// What a step was given.
 pub struct Request<'r> {
-    /// The words of each message, the system prompt included.
-    pub messages: Vec<&'r Words>,
+    /// Whether any message holds a piece. The system prompt is one of them.
+    pub holds: &'r dyn Fn(&str) -> bool,
     /// The words of the user's own messages.
     pub said: Vec<&'r Words>,
     /// The tools on offer. A log may not have them.
@@ -116,10 +116,6 @@ fn shared_words(tool: &Json, said: &[&Words]) -> usize {
 }
 
 impl Request<'_> {
-    fn holds(&self, piece: &str) -> bool {
-        self.messages.iter().rev().any(|words| words.have_piece(piece))
-    }
-
     /// Whether a choice is named by the user.
     fn is_named(&self, choice: &Json) -> bool {
         let pieces = pieces(&json::cell(choice));
@@ -161,7 +157,7 @@ impl Request<'_> {
         const SHORTEST: usize = 3;
         let mut missing =
             pieces(&number(value).map_or_else(|| json::cell(value), |number| number.to_string()));
-        missing.retain(|piece| !self.holds(piece));
+        missing.retain(|piece| !(self.holds)(piece));
         if missing.is_empty() {
             return None;
         }

@@ -32,22 +32,7 @@ pub fn holds(text: &str, value: &str) -> bool {
 ///
 /// A capital after a small letter starts a piece, and so does each letter of a script that has no spaces.
 pub fn pieces(text: &str) -> Vec<String> {
-    let (mut pieces, mut last) = (Vec::<String>::new(), ' ');
-    for c in text.chars() {
-        let goes_on = last.is_alphanumeric()
-            && last.is_numeric() == c.is_numeric()
-            && !(last.is_lowercase() && c.is_uppercase())
-            && !is_unspaced(last)
-            && !is_unspaced(c);
-        match pieces.last_mut() {
-            _ if !c.is_alphanumeric() => {}
-            Some(piece) if goes_on && piece == "0" => *piece = c.into(),
-            Some(piece) if goes_on => piece.extend(c.to_lowercase()),
-            _ => pieces.push(c.to_lowercase().collect()),
-        }
-        last = c;
-    }
-    pieces
+    Words::of(text).0.split_ascii_whitespace().map(String::from).collect()
 }
 
 /// The [`pieces`] of a text, with a space on either side of each.
@@ -57,7 +42,29 @@ pub struct Words(String);
 impl Words {
     /// Prepares a text.
     pub fn of(text: &str) -> Self {
-        Self(format!(" {} ", pieces(text).join(" ")))
+        let (mut spaced, mut last) = (String::with_capacity(text.len() + 2), ' ');
+        for c in text.chars() {
+            if c.is_alphanumeric() {
+                let goes_on = last.is_alphanumeric()
+                    && last.is_numeric() == c.is_numeric()
+                    && !(last.is_lowercase() && c.is_uppercase())
+                    && !is_unspaced(last)
+                    && !is_unspaced(c);
+                if !goes_on {
+                    spaced.push(' ');
+                } else if spaced.ends_with(" 0") {
+                    spaced.pop();
+                }
+                if c.is_ascii() {
+                    spaced.push(c.to_ascii_lowercase())
+                } else {
+                    spaced.extend(c.to_lowercase())
+                }
+            }
+            last = c;
+        }
+        spaced.push(' ');
+        Self(spaced)
     }
 
     /// Where the pieces are that start with some letters.

@@ -9,6 +9,7 @@ pub mod json;
 pub mod messages;
 pub mod offer;
 pub mod order;
+pub mod rasa;
 pub mod records;
 pub mod spans;
 pub mod steps;

@@ -36,7 +36,8 @@ struct Held {
 }
 
 impl Held {
-    fn new(said: Said) -> Self {
+    fn new(mut said: Said) -> Self {
+        said.json.shrink_to_fit();
         Self { said, words: OnceLock::new() }
     }
 
@@ -198,6 +199,12 @@ impl Steps {
         messages
     }
 
+    /// The messages of a step's request, the last one first.
+    fn latest_first(&self, step: &Step) -> impl Iterator<Item = &Held> + Clone {
+        std::iter::successors(self.links.get(&step.request), |(before, _)| self.links.get(before))
+            .map(|(_, message)| &self.messages[message])
+    }
+
     /// The step that has an id.
     pub fn get(&self, id: u64) -> Option<&Step> {
         self.steps.get(&id)
@@ -212,13 +219,17 @@ impl Steps {
     /// What is doubtful about a step's answer, given its request.
     pub fn doubts(&self, step: &Step) -> Doubts {
         let Some(calls) = step.parsed_calls() else { return Doubts::default() };
-        let own = self.chain(step.request).into_iter().map(|message| &self.messages[&message]);
-        let held: Vec<_> = self.offers[&step.offer].prompt.iter().chain(own).collect();
+        let latest_first = self.latest_first(step).chain(&self.offers[&step.offer].prompt);
+        let is_users = |held: &&Held| held.said.role == Role::User;
+        // An answer with no call is judged by the last message alone.
+        let needed = if calls.is_empty() { 1 } else { usize::MAX };
+        let mut said: Vec<_> = latest_first.clone().take(needed).filter(is_users).map(Held::words).collect();
+        said.reverse();
         let request = doubts::Request {
-            messages: held.iter().map(|held| held.words()).collect(),
-            said: held.iter().filter(|held| held.said.role == Role::User).map(|held| held.words()).collect(),
+            holds: &|piece| latest_first.clone().any(|held| held.words().have_piece(piece)),
+            said,
             tools: self.tools(step),
-            follows_user: held.last().is_some_and(|held| held.said.role == Role::User),
+            follows_user: latest_first.clone().next().as_ref().is_some_and(is_users),
         };
         doubts::of(&request, &calls)
     }
@@ -240,9 +251,7 @@ impl Steps {
 
     /// How many rounds of tools' results stand between the user's last words and a step.
     pub fn rounds_before(&self, step: &Step) -> usize {
-        let links =
-            std::iter::successors(self.links.get(&step.request), |(before, _)| self.links.get(before));
-        let roles = links.map(|(_, message)| self.messages[message].said.role);
+        let roles = self.latest_first(step).map(|held| held.said.role);
         let roles: Vec<_> = roles.take_while(|&role| role != Role::User).collect();
         roles.chunk_by(|a, b| a == b).filter(|run| run[0] == Role::Tool).count()
     }

@@ -70,11 +70,9 @@ pub fn mix(hash: u64, value: u64) -> u64 {
 /// The hashes of a token and of its stem. Apostrophes do not count, and a number is its own stem.
 #[inline]
 pub fn hashes(token: &str) -> (u64, u64) {
-    let (mut whole, mut stem) = (1, 1);
-    for (at, c) in token.chars().filter(|c| *c != '\'').enumerate() {
-        whole = mix(whole, c.into());
-        stem = if at < STEM { whole } else { stem };
-    }
+    let mut characters = token.chars().filter(|c| *c != '\'').map(u64::from);
+    let stem = characters.by_ref().take(STEM).fold(1, mix);
+    let whole = characters.fold(stem, mix);
     (whole, if is_number(token) { whole } else { stem })
 }
 

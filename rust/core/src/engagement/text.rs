@@ -18,7 +18,7 @@ fn first_question(text: &str) -> Option<usize> {
         !after_key.is_some_and(|rest| rest.starts_with('='))
     };
     if text.is_ascii() {
-        return text.match_indices('?').map(|(at, _)| at).find(is_outside);
+        return memchr::memchr_iter(b'?', text.as_bytes()).find(is_outside);
     }
     text.match_indices(QUESTION_MARKS).map(|(at, _)| at).find(is_outside)
 }
@@ -123,8 +123,10 @@ impl Text {
     pub fn read(&mut self, text: &str, lexicon: &Lexicon, tokens: &mut Tokens) {
         tokens.read(text);
         self.words.clear();
+        self.has_number = false;
         self.words.extend(tokens.iter().map(|token| {
             let (hash, stem) = hashes(token);
+            self.has_number |= is_number(token);
             Word { hash, stem, cues: 0, length: token.len() as u32 }
         }));
         self.mark_phrases(lexicon);
@@ -146,7 +148,6 @@ impl Text {
                 && text[tokens.span(at)].starts_with(char::is_uppercase)
         });
         self.ends_in_question = text.trim_end().ends_with(QUESTION_MARKS);
-        self.has_number = tokens.iter().any(is_number);
         let stutters = self.words.windows(2).enumerate().any(|(at, pair)| {
             pair[0].hash == pair[1].hash
                 && pair[0].cues & cue::FUNCTION != 0

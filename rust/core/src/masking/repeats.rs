@@ -4,11 +4,11 @@ use std::sync::LazyLock;
 
 use chrono::NaiveDate;
 use foldhash::{HashMap, HashSet};
-use regex::bytes::Regex;
+use regex::bytes::{Match, Regex};
 
 use super::fold::Text;
-use super::rules::{compile, count_digits, has};
-use super::{Identifier, Kind, digits, spoken, stand_ins};
+use super::rules::{self, compile, count_digits, has};
+use super::{Identifier, Kind, digits, sieve, spoken, stand_ins};
 use crate::tokens::is_unspaced;
 
 /// Values that are too often other words to be searched for.
@@ -135,13 +135,22 @@ impl Known {
     }
 }
 
+/// The matches of a pattern that starts with a digit. The search leaps over the text between the digits.
+fn from_digits<'t>(pattern: &'t Regex, text: &'t [u8]) -> impl Iterator<Item = Match<'t>> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let digit = next + text[next..].iter().position(u8::is_ascii_digit)?;
+        pattern.find_at(text, digit).inspect(|found| next = found.end())
+    })
+}
+
 /// Every number of three digits or more in a text, typed or dictated. Its `first` is empty, since its shape
 /// alone does not make it an identifier.
 pub fn numbers(text: &Text) -> Vec<Identifier> {
     static TYPED: LazyLock<Regex> = LazyLock::new(|| compile(r"\d(?: \d){2,}\b|\d+(?:[-/:.,]\d+)*"));
     static SAID: LazyLock<Regex> =
         LazyLock::new(|| compile(&format!(r"\b(?:{0})(?:[ ,-]+(?:{0})){{2,}}\b", spoken::english())));
-    let typed = TYPED.find_iter(&text.folded).filter_map(|found| {
+    let typed = from_digits(&TYPED, &text.folded).filter_map(|found| {
         let written = found.as_bytes().strip_suffix(b".0").unwrap_or(found.as_bytes());
         let (count, place) = (count_digits(written), found.start()..found.start() + written.len());
         let around = [found.start().wrapping_sub(1), found.end()].map(|at| text.folded.get(at));
@@ -149,8 +158,12 @@ pub fn numbers(text: &Text) -> Vec<Identifier> {
         (count >= 3 && !is_in_code && !has!(written, "[/:.,]"))
             .then(|| digits::identifier(place, Kind::Number, written, Vec::new()))
     });
-    let said = SAID.find_iter(&text.folded).map(|found| {
-        spoken::Said::read(found.as_bytes()).identifier(found.range(), Kind::Number, 0, Vec::new())
+    let places = rules::places_with_signs(&text.folded);
+    let (mut ahead, mut next) = (&places[..], 0);
+    let said = std::iter::from_fn(|| {
+        let place = rules::next_match(&SAID, &text.folded, next, &mut ahead, sieve::SPOKEN)?;
+        next = place.end;
+        Some(spoken::Said::read(&text.folded[place.clone()]).identifier(place, Kind::Number, 0, Vec::new()))
     });
     typed.chain(said).collect()
 }
@@ -158,7 +171,12 @@ pub fn numbers(text: &Text) -> Vec<Identifier> {
 /// The digits of the long numbers in a text, however they are grouped, each with its place.
 pub fn long_numbers(text: &Text) -> Vec<(std::ops::Range<usize>, String)> {
     static LONG: LazyLock<Regex> = LazyLock::new(|| compile(r"\d(?:[., ']?\d){6,}"));
-    LONG.find_iter(&text.folded).map(|found| (found.range(), digits::only(found.as_bytes()))).collect()
+    // Seven digits and the marks between them take at most thirteen characters, so one piece has four.
+    let is_dense = |piece: &[u8]| count_digits(piece) >= 4;
+    if !text.folded.chunks(16).any(is_dense) {
+        return Vec::new();
+    }
+    from_digits(&LONG, &text.folded).map(|found| (found.range(), digits::only(found.as_bytes()))).collect()
 }
 
 /// Every date in a text, with its value as in ISO 8601. One that can be read in two ways is there twice.

@@ -46,6 +46,12 @@ const RULES: [(Rule, Signs); 24] = [
 /// How far a rule looks to either side of its match.
 const CONTEXT: usize = 40;
 
+/// A text of more characters than this is sieved sentence by sentence.
+const LONG: usize = 200;
+
+/// Parts of a text, in order, each with its signs.
+pub type Places = Vec<(Range<usize>, Signs)>;
+
 static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
 /// A pattern over folded text, which ignores case.
@@ -139,19 +145,56 @@ pub fn count_switches(text: &[u8]) -> usize {
 
 /// The identifiers in a text, in order, by the rules that need any of the `wanted` signs.
 pub fn find(text: &Text, release: Release, wanted: Signs) -> Vec<Identifier> {
-    find_by(text, release, |folded| sieve::signs(folded) & wanted)
+    let places = |folded: &[u8]| {
+        let mut places = places_with_signs(folded);
+        places.iter_mut().for_each(|(_, signs)| *signs &= wanted);
+        places
+    };
+    find_by(text, release, places)
 }
 
-/// The same, where `signs` says which rules a folded text needs.
-pub fn find_by(source: &Text, release: Release, signs: impl Fn(&[u8]) -> Signs) -> Vec<Identifier> {
-    let (mut identifiers, mut taken, mut shown) = (Vec::new(), Vec::new(), signs(&source.folded));
+/// Where a folded text has signs, and which. A short text is one place.
+pub fn places_with_signs(folded: &[u8]) -> Places {
+    if folded.len() > LONG {
+        sieve::signed_sentences(folded)
+    } else {
+        vec![(0..folded.len(), sieve::signs(folded))]
+    }
+}
+
+/// The first match from `start` on, if any of the `places` that have a `needed` sign holds one.
+///
+/// The places that lie behind are dropped, so that finding every match takes linear time.
+pub fn next_match(
+    pattern: &Regex,
+    text: &[u8],
+    start: usize,
+    places: &mut &[(Range<usize>, Signs)],
+    needed: Signs,
+) -> Option<Range<usize>> {
+    while let [(place, signs), rest @ ..] = *places {
+        let start = start.max(place.start);
+        // A match may go on past its place, so it is then found in the whole text.
+        let has_match = || place.end == text.len() || pattern.is_match_at(&text[..place.end], start);
+        if signs & needed != 0 && start <= place.end && has_match() {
+            return pattern.find_at(text, start).map(|found| found.range());
+        }
+        *places = rest;
+    }
+    None
+}
+
+/// The same as `find`, where `places` says which rules each part of a folded text needs.
+pub fn find_by(source: &Text, release: Release, places: impl Fn(&[u8]) -> Places) -> Vec<Identifier> {
+    let (mut identifiers, mut taken, mut shown) = (Vec::new(), Vec::new(), places(&source.folded));
     let mut left = Cow::from(&source.folded);
     for (((spelling, judge), needed), pattern) in RULES.iter().zip(&PATTERNS) {
-        if shown & needed == 0 {
+        if shown.iter().all(|(_, signs)| signs & needed == 0) {
             continue;
         }
         let (pattern, text, mut next) = (pattern.get_or_init(|| compile(&spelling())), &*left, 0);
-        while let Some(whole) = pattern.find_at(text, next).map(|found| found.range()) {
+        let mut ahead = &shown[..];
+        while let Some(whole) = next_match(pattern, text, next, &mut ahead, *needed) {
             let (identifiers, taken, groups) = (&mut identifiers, &mut taken, OnceCell::new());
             let mut found =
                 Found { text, release, source, pattern, next: whole.end, whole, groups, identifiers, taken };
@@ -159,8 +202,14 @@ pub fn find_by(source: &Text, release: Release, signs: impl Fn(&[u8]) -> Signs) 
             next = found.next;
         }
         if !taken.is_empty() {
+            // Hiding a place makes a new sign only if it cuts a word. Otherwise, to look again saves little.
+            let is_letter = |at: usize| left.get(at).is_some_and(u8::is_ascii_alphabetic);
+            let cuts_word =
+                taken.iter().any(|place| is_letter(place.start.wrapping_sub(1)) || is_letter(place.end));
             taken.drain(..).for_each(|place| left.to_mut()[place].fill(OTHER));
-            shown = signs(&left);
+            if cuts_word || left.len() <= LONG {
+                shown = places(&left);
+            }
         }
     }
     in_order(identifiers)

@@ -7,6 +7,7 @@
 //! Two plainer ways were much slower, as their tables outgrew the caches: one search for all the rules'
 //! patterns, and a byte for every four letters where this has a bit.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
@@ -33,6 +34,9 @@ pub const SPOKEN: Signs = 1 << 5;
 pub const CUE: Signs = 1 << 6;
 /// A word of a domain, such as "dot" or "com".
 pub const DOMAIN: Signs = 1 << 7;
+
+/// How far a match may reach past the sentence that has its sign.
+const MARGIN: usize = 64;
 
 /// A window is four characters in a row, of five bits each: 1 to 26 for a letter, and 0 for anything else.
 const WINDOWS: usize = 1 << 20;
@@ -141,6 +145,24 @@ pub fn signs(text: &[u8]) -> Signs {
     if has_word & 1 != 0 { signs | tables.words_in(text) } else { signs }
 }
 
+/// The sentences of a text that have any sign, each with its signs and with a margin on either side.
+///
+/// A long text has nearly every sign somewhere, but most of its sentences have none. The margin takes in a
+/// match that goes on over the end of a sentence, as in "my password? Tr0ub4dor".
+pub fn signed_sentences(text: &[u8]) -> Vec<(Range<usize>, Signs)> {
+    let is_end = |&at: &usize| {
+        matches!(text[at.saturating_sub(1)..], [last, _, b' ' | b'\n', first, ..]
+            if last.is_ascii_alphabetic() && first.is_ascii_alphabetic())
+    };
+    let ends = memchr::memchr3_iter(b'.', b'?', b'!', text).filter(is_end).chain([text.len()]);
+    let mut start = 0;
+    let sentences = ends.map(|end| std::mem::replace(&mut start, end)..end);
+    sentences
+        .map(|own| (own.start.saturating_sub(MARGIN)..text.len().min(own.end + MARGIN), signs(&text[own])))
+        .filter(|(_, signs)| *signs != 0)
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -165,6 +187,15 @@ mod tests {
             .prop_map(|pieces| pieces.concat())
     }
 
+    /// Those texts among ordinary sentences.
+    fn long_texts() -> impl Strategy<Value = String> {
+        let prose = "It will be with you soon, and we are sorry for the long wait. Is there anything else? ";
+        let end = prop::sample::select(vec![". ", "? ", " ", "x. Y "]);
+        let part =
+            (texts(), end, 0..3usize).prop_map(move |(text, end, count)| text + end + &prose.repeat(count));
+        prop::collection::vec(part, 1..4).prop_map(|parts| parts.concat())
+    }
+
     #[test]
     fn a_time_joins_no_dictated_number() {
         assert_eq!(Masker::default().text("rooms eight six seven five 10:30", &mut []), None);
@@ -174,9 +205,9 @@ mod tests {
         #![proptest_config(ProptestConfig::with_cases(5000))]
 
         #[test]
-        fn the_sieve_passes_over_nothing_that_a_rule_would_mask(text in texts()) {
+        fn the_sieve_passes_over_nothing_that_a_rule_would_mask(text in prop_oneof![texts(), long_texts()]) {
             let whole = Text::new(&text);
-            let by_every_rule = rules::find_by(&whole, Release::Current, |_| Signs::MAX);
+            let by_every_rule = rules::find_by(&whole, Release::Current, |text| vec![(0..text.len(), Signs::MAX)]);
             let sieved = rules::find(&whole, Release::Current, if signs(text.as_bytes()) == 0 { 0 } else { Signs::MAX });
             let values = |found: Vec<Identifier>| found.into_iter().map(|one| (one.place, one.value)).collect::<Vec<_>>();
             prop_assert_eq!(values(sieved), values(by_every_rule));
