@@ -33,12 +33,12 @@ _NEEDED = ("label", "turn", PLACE, *design.COLUMNS)
 
 
 def by_id(log: Dialogues) -> pl.DataFrame:
-    """Each dialogue's `number` in the log and its `dialogue_id`, at its place."""
+    """Each dialogue's `number` in the log and its `dialogue_id`, sorted by id. Its row is its `PLACE`."""
     return log.turns.select("dialogue_id")[log.offsets[:-1]].with_row_index("number").sort("dialogue_id")
 
 
 def names(ranked: pl.DataFrame, places: pl.Series) -> list[str]:
-    """What a sample is named after, so that its name tells whether a log is the one that it came from."""
+    """The texts that are hashed into a sample's name, which shows whether it was drawn from this log."""
     return [f"{name} in {ranked.height}" for name in ranked["dialogue_id"].gather(places)]
 
 
@@ -111,7 +111,7 @@ class Calibration:
         pl.col("_draw").drop_nulls().implode(),
         pl.struct(pl.col(f"_{name}").mean().alias(name) for name in RATES).alias("_guessed"),
     ]
-    """What `corrected` needs of each group's `columns`."""
+    """The aggregates of `columns` that `corrected` needs for each group."""
 
     def columns(self) -> list[pl.Series]:
         """For each dialogue: its place in the order of drawing if it was drawn, and its `_guesses`."""
@@ -129,7 +129,7 @@ class Calibration:
 
     @cached_property
     def _guesses(self) -> pl.DataFrame:
-        """The labeller's rates, with their mean where it gave none, so that such a dialogue moves nothing."""
+        """The labeller's rates. A missing rate is replaced by the mean, so it does not shift the estimate."""
         return self.labelled.select(pl.col(RATES).fill_null(strategy="mean").fill_null(0))
 
     @cached_property

@@ -52,22 +52,22 @@ class _UnfittedError(InputError, NotFittedError):  # type: ignore[misc]
 class StatusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns the statuses F, C, R, A and N from a log's labels (Meng et al. 2021).
 
-    A user's feedback stands in for a missing label, and other turns are context, not targets. If no
-    label is N, the built-in labeller says which are N. `predict` and `predict_proba` follow
-    the rows of a polars or pandas table of turns, and for any other source the rows of `read_dialogues`.
+    A user's feedback stands in for a missing label. Turns with neither are used only as context. If no
+    training label is N, the built-in labeller decides which turns are N. For a polars or pandas table of
+    turns, predictions are in the table's row order. Otherwise they are in the order of `read_dialogues`.
 
     Args:
         model: "stacked" (logistic regression under boosted trees), "logistic", "svm", "forest",
             "cnn-rand", "cnn-multich", "majority" or "random". The last four take no features.
-        features: Any of "basic", "action", "time", "lexical", "phrasal", "syntactic", the semantic
-            "topics", "words", "doc2vec" and "sentences"; "history", which looks back past the window; and
-            "signals", the built-in labeller's, in the window "DIALOGUE".
+        features: Any of "basic", "action", "time", "lexical", "phrasal", "syntactic", "topics", "words",
+            "doc2vec", "sentences", "history" and "signals". "history" looks back past the window. "signals"
+            adds the built-in labeller's evidence, and works only with the window "DIALOGUE".
         window: The texts that it sees: "CUR_UTT", "CUR", "PREV", "NEXT", "ALL" or "DIALOGUE".
         similarity: Whether to compare the adjacent user turns in the window.
         select: Keep this many lexical, phrasal and syntactic terms, by chi-squared.
         word_vectors: The encoder for "words" and "cnn-multich". "fasttext" is trained on the log.
         encoder: The encoder for "sentences": anything that `nludiv.load_encoder` takes.
-        seed: For all that is drawn at random.
+        seed: The seed for every random choice.
 
     Attributes:
         classes_: The statuses, in the order of the columns of `predict_proba`.
@@ -113,7 +113,8 @@ class StatusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_choice("feature group", group, FEATURES)
         if ("sentences" in groups) != (self.encoder is not None):
             raise InputError(
-                "the feature group 'sentences' and an encoder go together, as in ",
+                "the feature group 'sentences' needs an encoder, and only that group uses one; "
+                "give both, as in ",
                 Option("features", "lexical,sentences"),
                 " with ",
                 Option("encoder", "hf:ORG/MODEL"),
@@ -144,7 +145,10 @@ class StatusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def _adopt(self, settings: dict[str, Any], text: dict[str, Any], arrays: Arrays) -> Self:
-        """`text` holds the model's `phrases`, and whether it reads texts `plain`, as format 1 did."""
+        """Take on a trained model's state.
+
+        `text` holds the model's `phrases`, and `plain`, which is true for a model saved in format 1.
+        """
         self._settings, self._text, self._arrays = settings, text, arrays
         self._features = _features(settings, text, part("features", arrays))
         self.classes_ = np.array(sorted({"N", *(LETTERS[code] for code in arrays["codes"])}))
@@ -206,7 +210,10 @@ class StatusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._in_callers_order(source, reading)[1]
 
     def predict(self, source: Source, **reading: Unpack[Reading]) -> NDArray[np.str_]:
-        """Each turn's likeliest status. A model of noisy labels gives R or A from a lower probability on."""
+        """Each turn's likeliest status.
+
+        A model trained on noisy labels gives R or A once their joint probability reaches a tuned threshold.
+        """
         return self._in_callers_order(source, reading)[0]
 
     def to_bytes(self) -> bytes:
@@ -257,7 +264,10 @@ class StatusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise type(error)(Place(str(path)), ": ", *error.args) from None
 
     def __getstate__(self) -> dict[str, Any]:
-        """For copies and for joblib's workers. The Rust object is made again on the other side."""
+        """The state for copies and joblib's workers.
+
+        It omits the Rust object, which is rebuilt on loading.
+        """
         return {name: value for name, value in vars(self).items() if name != "_features"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

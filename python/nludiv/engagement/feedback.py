@@ -47,7 +47,7 @@ def statuses(dialogues: Dialogues) -> NDArray[np.int8] | None:
 
 
 def as_labels(dialogues: Dialogues) -> Dialogues:
-    """The same dialogues, with feedback as the label of the turns that have none, to train or test on."""
+    """The dialogues with missing labels filled in from the users' feedback, for training or testing."""
     if (codes := statuses(dialogues)) is None:
         return dialogues
     rated = pl.Series(codes).cast(pl.UInt8, strict=False).cat.to(STATUS)

@@ -34,7 +34,7 @@ class UEScore:
 def ue_score(statuses: str | Iterable[str], alpha: float = 1) -> UEScore:
     """Score one dialogue from its statuses, as letters or words in any case (Meng et al. 2021).
 
-    A task ends at F or A. They leave open what becomes of an unfinished one; here it has failed.
+    A task ends at F or A. The paper does not cover unfinished tasks. Here they count as failed.
 
     >>> round(ue_score("RCFFFRA").score, 3)
     0.661

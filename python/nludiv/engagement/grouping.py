@@ -21,7 +21,7 @@ def _column(log: Dialogues, name: str) -> str:
     names = log.turns.columns
     matches = [name] if name in names else [other for other in names if other.casefold() == name.casefold()]
     if len(matches) != 1:
-        raise InputError(f"cannot split by {name!r}; the columns are {some_of(names, 40)}")
+        raise InputError(f"cannot split by {name!r}; the columns are {some_of(names, 15)}")
     return matches[0]
 
 

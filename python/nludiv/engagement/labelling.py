@@ -94,9 +94,10 @@ def _with_reason(reasons: pl.Series, rows: NDArray[np.bool_], reason: str) -> pl
 
 
 def decide(dialogues: Dialogues, labeller: Labeller, to_find_failures: bool = False) -> pl.DataFrame:
-    """Each turn's `status`, `status_from` and `reason`: by its label, else feedback, else the labeller.
+    """Each turn's `status`, `status_from` and `reason`.
 
-    The first two are null where nothing gives a status. `to_find_failures` takes a labeller's `suspects`.
+    The log's label comes first, then the user's feedback, then the labeller. If none of them gives a status,
+    `status` and `status_from` are null. With `to_find_failures`, the labeller's `suspects` are used.
     """
     names = list(dict.fromkeys([*ORIGINS, feedback.ORIGIN, labeller.name]))
     own, labels = dialogues.labels, (dialogues := feedback.as_labels(dialogues)).labels
@@ -116,10 +117,8 @@ def decide(dialogues: Dialogues, labeller: Labeller, to_find_failures: bool = Fa
             if not is_missing.all():
                 reasons = reasons.clear(len(labels)).scatter(np.flatnonzero(is_missing), reasons)
     if (is_rated := labels != own).any():
-        origins[is_rated], reasons = (
-            names.index(feedback.ORIGIN),
-            _with_reason(reasons, is_rated, feedback.REASON),
-        )
+        origins[is_rated] = names.index(feedback.ORIGIN)
+        reasons = _with_reason(reasons, is_rated, feedback.REASON)
     return pl.DataFrame(
         {
             "status": _named(statuses, STATUS),
@@ -156,8 +155,8 @@ def label(
     It adds `p_response_success`, the probability that the reply was right (F or C). The built-in labeller
     adds its `reason`, and takes any of `fallbacks` in a reply as a sign that the assistant did not
     understand. A trained model adds the probability of each status (`p_F` to `p_N`) and `p_task_completion`
-    (F or A). A user's own feedback outranks either, and the log's own labels play no part. `predicted` is
-    null where the labeller cannot judge.
+    (F or A). A user's feedback overrides the prediction, and the log's own labels are ignored. `predicted`
+    is null where the labeller cannot judge.
 
     >>> log = [
     ...     {"dialogue_id": "a", "user": "call Ann", "system": "Calling Dan."},

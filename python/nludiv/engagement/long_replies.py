@@ -29,7 +29,7 @@ CAUSE = "most replies are long, and the built-in labeller cannot tell how many o
 
 
 def may_withhold(log: Dialogues, statuses: pl.DataFrame) -> bool:
-    """A quick test that spares most logs the counting."""
+    """Whether the score could be withheld. This quick test lets most logs skip `counts`."""
     has_built_in = bool((statuses["status_from"] == BUILT_IN).any())
     return has_built_in and bool((log.turns["system"].str.len_bytes() > LONG).any())
 
@@ -59,6 +59,6 @@ def counts(log: Dialogues, statuses: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_rates(tallies: pl.DataFrame) -> pl.DataFrame:
-    """Dialogues with no rates. Any that went wrong at some turn then counts as of low quality."""
+    """Set every rate to null. A dialogue then counts as low quality if any of its turns went wrong."""
     no_rates = (pl.lit(None, tallies.schema[name]).alias(name) for name in RATES)
     return tallies.with_columns(*no_rates, low_quality=pl.col("wrong_row").is_not_null())

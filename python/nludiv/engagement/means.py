@@ -76,7 +76,7 @@ def _sums(
     sums = table.group_by(*keys).agg(figures).sort(*keys, nulls_last=True) if keys else table.select(figures)
     if not counts:
         return sums
-    # What is withheld for the whole log is withheld for each of its groups.
+    # If the whole log's score is withheld, so is the score of each group.
     is_withheld = sums["is_withheld"] | dialogues.select(long_replies.WITHHOLDS_SCORE).item()
     if not is_withheld.any():
         return sums.drop("trouble_rate")
@@ -97,7 +97,8 @@ def _interval(table: pl.DataFrame, count: Numbers) -> dict[str, Numbers]:
 
     score, unscored = _numbers(table, "score"), _unscored_share(table)
     margin = stdtrit(count - 1, 0.975) * np.sqrt(_numbers(table, "variance"))
-    # Dialogues that happen to agree have no variance. This share of others could still score anything.
+    # If all scores happen to be equal, the variance is 0 and the interval would have no width. So allow for
+    # the largest share of dialogues that could have been missed, with any score.
     unseen = 1 - 0.025 ** (1 / count)
     low = (score - np.maximum(margin, unseen * score)).clip(0, 1)
     high = (score + np.maximum(margin, unseen * (1 - score))).clip(0, 1)

@@ -17,7 +17,7 @@ Phrases = dict[str, dict[str, list[str]]]
 """By language, and then by kind."""
 
 LANGUAGES = ("en", "zh", "de", "es", "fr", "pt", "ja")
-"""In the order in which they win a tie."""
+"""The built-in languages. If two fit a dialogue equally well, the earlier one is chosen."""
 _FOLDER = Path(__file__).parent / "languages"
 
 
@@ -34,7 +34,9 @@ def _parse(name: str, text: str) -> tuple[str, dict[str, list[str]]]:
     kinds = {}
     for kind, value in entries.items():
         if kind not in (known := _core.engagement.phrase_kinds()):
-            raise InputError(Place(name), f": {kind!r} is no kind of phrase; use {', '.join(sorted(known))}")
+            raise InputError(
+                Place(name), f": unknown kind of phrase {kind!r}; use {', '.join(sorted(known))}"
+            )
         listed = re.split("[,，、\n]", value) if isinstance(value, str) else value
         if not isinstance(listed, list) or not all(isinstance(phrase, str) for phrase in listed):
             raise InputError(Place(name), f": {kind} must be phrases between commas, or a list of them")

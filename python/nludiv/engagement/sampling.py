@@ -85,7 +85,7 @@ def _drawn(count: int, keys: list[pl.Series], size: int, seed: int) -> pl.DataFr
         raise InputError(
             f"each of the {quotas.height:,} groups needs two dialogues; give ", Option("size", least)
         )
-    # The smallest groups come first, and what they cannot use goes to the others.
+    # The smallest groups come first, so that any quota that they cannot fill goes to the larger ones.
     taken: list[int] = []
     for at, dialogues in enumerate(quotas["dialogues"]):
         taken.append(min(dialogues, size // (quotas.height - at)))

@@ -64,7 +64,7 @@ def _per_class(counts: Counts) -> tuple[Counts, Counts, Counts]:
 
 
 def _macro_f1(counts: Counts) -> Counts:
-    """The mean over the statuses that the labels have. To predict another is only a miss."""
+    """The mean F1 of the statuses that occur in the labels. Predicting any other status is just a miss."""
     return np.asarray(_per_class(counts)[2].sum(axis=-1) / (counts.sum(axis=-1) > 0).sum(axis=-1))
 
 
@@ -154,12 +154,12 @@ def compare(dialogues: Dialogues, predictions: Mapping[str, NDArray[np.uint8]], 
 
 
 def _folds(dialogues: Dialogues, count: int, seed: int) -> NDArray[np.int64]:
-    """Labelled dialogues are dealt out in the order of a hash of their ids. The others get -1."""
+    """Each dialogue's fold, or -1 if it has no labels. Folds are assigned in order of a hash of the ids."""
     labelled = np.flatnonzero(dialogues.holding(dialogues.labels >= 0))
     if len(labelled) < count:
         raise InputError(
-            f"{count} folds take {count} dialogues with labels, and the log has {len(labelled)}; "
-            "name their column with ",
+            f"{count} folds need at least {count} dialogues with labels, and the log has {len(labelled)}; "
+            "name the column of labels with ",
             Option("columns", {"label": "NAME"}),
         )
     ids = dialogues.turns["dialogue_id"].gather(dialogues.offsets[labelled])
@@ -186,8 +186,8 @@ def cross_validate(
 
     Args:
         source: A log with labels or feedback; `reading` holds the options of `read_dialogues`.
-        models: A classifier, or several labellers by name, where None is the built-in one. Without any,
-            the default classifier and the built-in labeller.
+        models: A classifier, or several labellers by name, where None is the built-in one. The default
+            compares `StatusClassifier()` with the built-in labeller.
         folds: The number of parts into which the dialogues are dealt.
         frozen: The names of fitted models that are to be tested as they are.
         fallbacks: For the built-in labeller, as in `label`.

@@ -46,26 +46,29 @@ _HELD = {
 }
 """The columns that a score can depend on."""
 _AS_HELD = _HELD | {"label": pl.UInt8, "time": pl.Int64}
-"""Numbers cost less than Python's datetimes, to make and to keep."""
+"""The types in which rows are held. Integers take less time and memory than Python's datetimes."""
 _DAY = 86_400
 _LEAST_STEPS = 4
-"""It takes this many steps of the turns' times to end a dialogue, so one server's wrong clock ends none."""
+"""One jump in the timestamps counts for at most `idle` divided by this number.
+
+So a single turn from a server with a wrong clock cannot end the open dialogues.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Update:
-    """What the `Watcher` has to tell when dialogues end."""
+    """What a `Watcher` returns when dialogues end."""
 
     dialogues: pl.DataFrame
     """The dialogues that ended, as in `Scores.dialogues`."""
     low_quality: pl.DataFrame
-    """Those of low quality, as in `Scores.low_quality`."""
+    """The low-quality dialogues among them, as in `Scores.low_quality`."""
     rolling: dict[str, Any]
     """The means over the latest dialogues, and `Watcher.counts`."""
 
 
 class _Reported(BadRows):
-    """Tells of each bad line at once, and keeps only their number."""
+    """Reports each bad line at once, and keeps only a count of them."""
 
     def __init__(self) -> None:
         super().__init__(skip=True)
@@ -90,7 +93,10 @@ class _Open:
 
 @fork_safe
 def _stepped(watcher: "Watcher", step: Callable[..., T], *arguments: Any) -> tuple[T, dict[str, Any]]:
-    """A step's result and the watcher's state after it. After `fork`, another process takes the step."""
+    """A step's result and the watcher's new state.
+
+    After `fork` the step runs in another process, so the state has to be sent back.
+    """
     with runtime.using(watcher._threads):
         return step(watcher, *arguments), vars(watcher)
 
@@ -98,16 +104,16 @@ def _stepped(watcher: "Watcher", step: Callable[..., T], *arguments: Any) -> tup
 class Watcher:
     """Scores each dialogue of a stream once it has been idle, as `score` would score its turns.
 
-    Idleness is measured by the turns' own times, so a replayed log behaves as it did live, and by the clock
-    while those stand still or are absent. A jump in them counts for a quarter of `idle` at most.
-    Memory holds the open dialogues and `window` scores.
+    Idle time is measured by the turns' timestamps, so a replayed log behaves as it did live. While timestamps
+    are missing or do not advance, `clock` is used. One jump in the timestamps counts for at most a quarter of
+    `idle`. Only the open dialogues and the latest `window` scores are kept in memory.
 
     Args:
         model: As in `score`, and so are `alpha`, `fallbacks`, `mask` and `threads`.
         idle: How long a dialogue must be silent to have ended.
         window: The number of latest dialogues in the rolling score.
         columns: As in `read_dialogues`, and so are `date_order`, `timezone` and `encoding`.
-        clock: Gives seconds that never go back.
+        clock: A monotonic clock, in seconds.
 
     >>> watcher = Watcher(idle="5m")
     >>> watcher.add([{"dialogue_id": "a", "user": "play jazz", "system": "Playing jazz."}])
@@ -152,7 +158,7 @@ class Watcher:
         self._names = list(rows.SCHEMA)
         """The columns of the rows that are held. It grows, so earlier rows may be shorter."""
         self._ends: dict[int, str] = {}
-        """The open dialogues of model calls that name none, under the hash of each call's conversation."""
+        """For model calls with no dialogue id: the open dialogue's id, by the hash of the conversation."""
         self._latest = pl.DataFrame()
         self._lines = self._count = self._left_out = 0
         self._has_read = self._has_unlabelled = False
@@ -180,7 +186,7 @@ class Watcher:
         return self._run(Watcher._score) if self._ended else None
 
     def close(self) -> Update | None:
-        """Score all that is open."""
+        """End and score every dialogue that is still open."""
         self._ended += self._open.values()
         self._open.clear()
         self._reader.conventions.is_closing = True
@@ -242,7 +248,7 @@ class Watcher:
         )
 
     def _linked(self, held: pl.DataFrame) -> pl.DataFrame:
-        """Rows in which a model call that names no dialogue has the id of the call that it follows."""
+        """Give each model call without a dialogue id the id of the call that it continues."""
         ids = {}
         if "_is_unlinked" in held:
             calls = held.filter("_is_unlinked", _distance=0)
@@ -269,7 +275,9 @@ class Watcher:
     def _rows(self, sheet: Sheet) -> pl.DataFrame:
         part = shapes.recognise(platforms.unnested(sheet, self._reader.columns), self._reader.columns)
         if "_span" in part.sheet.cells:
-            raise InputError(": they are spans, whose traces only a whole log shows; use score on the export")
+            raise InputError(
+                ": they are spans of a trace, which cannot be read one at a time; use score on the export"
+            )
         if not part.has_replies and "label" not in part.roles and not self._has_read:
             runtime.notice(
                 "the first turns have no reply; if a key holds it, name it with ",
@@ -282,7 +290,7 @@ class Watcher:
         )
 
     def _tick(self) -> None:
-        """Let the time that has passed on the clock pass for the stream."""
+        """Advance the stream's time by the time that has passed on the clock."""
         looked, self._looked = self._looked, self._clock()
         self._now += self._looked - looked
         self._credit += self._looked - looked
@@ -299,7 +307,7 @@ class Watcher:
         nows = self._now + np.maximum(passed - self._credit, 0)
         if len(passed) and (passed[-1] or math.isnan(self._newest)):
             self._credit = 0
-        # A reply's time may be by another clock, and so may that of repeated history.
+        # Only the times of new requests are compared. Replies and repeated history may use another clock.
         is_request = pl.lit(True)
         for name in {"_kind", "_distance"} & {*held.columns}:
             is_request &= pl.col(name).fill_null(0) == 0
@@ -341,7 +349,7 @@ class Watcher:
             labelling.tell_of_unlabelled(statuses["status"], statuses["reason"])
         self._count += len(log)
         scores = Scores(log, statuses, self._alpha, _masking=Masking(self._mask))
-        # The latest dialogues stand for the whole log, in deciding whether there can be a score.
+        # A stream has no whole log, so the rolling window decides whether the score is withheld.
         latest = self._with_latest(scores)
         if latest.select(long_replies.WITHHOLDS_SCORE).item():
             self._reader.conventions.tell(f"there is no UE score, because {long_replies.CAUSE}")

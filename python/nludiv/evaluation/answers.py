@@ -64,7 +64,11 @@ def of(
 
 
 def _own_answers(tests: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """A sample's test is a request with one answer. In its own log, that answer has just the test's count."""
+    """Keep only a test's own logged answer, if the predictions have it.
+
+    A test in a sample is one request with one answer. If the predictions are the log that it was drawn from,
+    that answer is recognised by having the test's guessed labels and exactly its count.
+    """
     if design.RANKED not in tests:
         return rows
     own = tests[rows[TEST]]
@@ -81,7 +85,10 @@ def _own_answers(tests: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
 def for_log(
     log: pl.DataFrame, predictions: pl.DataFrame, ours: Requests | None, theirs: Requests | None
 ) -> pl.DataFrame:
-    """A prediction for each raw row of a log. `ours` and `theirs` have the dialogues of either, if any."""
+    """A prediction for each raw row of a log.
+
+    `ours` holds the dialogues of the log, and `theirs` those of the predictions. Either may be None.
+    """
     is_in_order = predictions.height == log.height and (predictions["text"] == log["text"]).all()
     if is_in_order and calls.step_numbers(predictions).equals(calls.step_numbers(log)):
         return predictions
@@ -135,10 +142,11 @@ def _commonest(rows: pl.DataFrame) -> pl.DataFrame:
 def lined_up(
     tests: pl.DataFrame, sides: Sequence[pl.DataFrame]
 ) -> tuple[pl.DataFrame, list[pl.DataFrame], pl.DataFrame]:
-    """The tests and each side's answers, row beside row. The last table has each row's `TEST` and `PART`.
+    """The tests and each model's answers in matching rows, and a table of each row's `TEST` and `PART`.
 
-    Where both sides give a test several answers, its traffic is laid end to end and cut wherever either
-    answer changes. So the rows are no more than the answers, and a test's first row has the commonest ones.
+    If a test has several answers, its traffic is cut wherever either model's answer changes. For example,
+    parts of 0.7 and 0.3 against 0.6 and 0.4 give three rows: 0.6, 0.1 and 0.3. A test's first row has the
+    commonest answers.
     """
     rows = tests.select(pl.int_range(pl.len(), dtype=pl.UInt32).alias(TEST), pl.lit(1.0).alias(PART))
     if not any(TEST in side for side in sides):

@@ -37,12 +37,12 @@ def as_judged(tests: pl.DataFrame) -> pl.DataFrame:
     )
     judged = calls.relabelled(tests.with_columns(own))
     if "guessed_calls" not in tests and (count := int((judged["intent"] != tests["intent"]).sum())):
-        runtime.notice("tests whose intent is set aside, since their `calls` name other tools", count=count)
+        runtime.notice("tests whose intent is ignored, since their `calls` name other tools", count=count)
     return judged
 
 
 def predicted_calls(predicted: pl.DataFrame) -> pl.Series:
-    """A model's calls. No intent is no call, and any other intent with no calls says nothing of them."""
+    """A model's calls. A missing intent or `no_call` gives `[]`. Another intent without calls gives null."""
     is_none = predicted["intent"].is_null() | (predicted["intent"] == NO_CALL)
     return calls.column(predicted, "calls").set(is_none, NO_CALLS)
 

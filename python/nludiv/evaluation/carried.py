@@ -14,7 +14,10 @@ NO_ANSWER = "(no answer)"
 
 
 def has_guess(tests: pl.DataFrame) -> pl.Series:
-    """Whether each test shows what its log's model answered. One that left its comparison no longer does."""
+    """Whether each test records what the log's model answered.
+
+    A test taken out of a comparison does not, since only the design says whose answer is whose.
+    """
     is_lost = calls.column(tests, OTHER + "slots").is_not_null() & (
         progress.is_candidate_first(tests) is None
     )
@@ -22,7 +25,10 @@ def has_guess(tests: pl.DataFrame) -> pl.Series:
 
 
 def are_wanted(tests: pl.DataFrame, header: list[str]) -> bool:
-    """Whether tests that are given alone are scored by their guesses, and by no column of predictions."""
+    """Whether to score tests by their own guesses when no predictions are given.
+
+    A column of predictions in the same file takes priority, except in a comparison.
+    """
     is_comparison = progress.is_candidate_first(tests) is not None
     return bool(has_guess(tests).any()) and (is_comparison or "predicted" not in map(side_of, header))
 

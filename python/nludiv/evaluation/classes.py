@@ -48,7 +48,7 @@ def intent_scores(pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def slot_scores(outcomes: pl.DataFrame) -> pl.DataFrame:
-    """The same for each slot's name. A wrong value is both a missed slot and an extra one."""
+    """Precision, recall and F1 of each slot name. A wrong value is both a missed slot and an extra one."""
     counted = outcomes.filter(pl.col("weight") > 0)
     slots, errors = (
         counted.select(name, "weight", "is_first")
@@ -99,7 +99,7 @@ def scope(pairs: pl.DataFrame) -> dict[str, float | None]:
 
 
 def over_thresholds(outcomes: pl.DataFrame) -> pl.DataFrame:
-    """What each of some thresholds would give. It is empty if the predictions have no confidence."""
+    """Accuracy and the share answered at a range of confidence thresholds. Empty without confidences."""
     tests = outcomes.filter(pl.col("weight") > 0).drop_nulls("intent")
     ceiling = tests.select(pl.col("confidence").filter(pl.col("confidence").is_finite()).max()).item()
     steps = pl.Series(np.arange(_STEPS + 1) * max(1, np.ceil(ceiling or 0)) / _STEPS)

@@ -35,9 +35,9 @@ _MOST_FAILURES_AT_FIRST = 20
 class Endpoint:
     """A running model, for `evaluate`. A URL alone stands for `Endpoint(url)`.
 
-    The server is OpenAI-compatible if the URL ends in `/v1`, if it has a `model` or `tools`, or if the URL
-    is a host alone and the tests have requests. It then gets each test's own request. Without a `template`,
-    any other is taken for Rasa.
+    The server is treated as OpenAI-compatible if `model` or `tools` is given, if the URL ends in `/v1`, or if
+    the URL has no path and the tests have requests. It is then sent each test's own request. Any other server
+    is treated as Rasa, unless a `template` is given.
 
     Args:
         url: Where to post each test. Nothing is sent anywhere else.
@@ -53,7 +53,7 @@ class Endpoint:
         timeout: The seconds that one try may take.
         retries: How often a call is tried again after a timeout, a 429 or a server's error.
         key_variable: The environment variable that holds the key, if the server needs one.
-        key_header: The header that takes the key, if it is no bearer token.
+        key_header: The header that takes the key, if the server does not use a bearer token.
     """
 
     def __init__(
@@ -77,7 +77,7 @@ class Endpoint:
             raise InputError("say where the intent is too, with ", Option("paths", {"intent": "PATH"}))
         if (tools is not None or model) and (template is not None or paths):
             given = Option("tools" if tools is not None else "model")
-            raise InputError(given, " takes no ", Option("template"), " and no ", Option("paths"))
+            raise InputError(given, " cannot be combined with ", Option("template"), " or ", Option("paths"))
         self._client = Client(url, concurrency, timeout, retries, key_variable, key_header)
         self._changes = ({} if tools is None else replay.changes(_loaded(tools))) | (
             {"model": model} if model else {}
@@ -166,7 +166,10 @@ class Endpoint:
             yield _filled(self._template, values | {"session": uuid.uuid4().hex})
 
     def _prediction(self, answer: Json, is_chat: bool) -> dict[str, Any] | Failure:
-        """What an answer predicts. One with no place for a prediction is a failure, not a wrong one."""
+        """The prediction in a server's answer.
+
+        An answer of the wrong shape is a failed call, not a mistake.
+        """
         spelled = pl.Series([json.dumps(answer)])
         if isinstance(answer, dict) and (error := answer.get("error") or answer.get("errors")):
             return Failure(f"the answer is an error: {json.dumps(error)[:200]}")
@@ -178,8 +181,8 @@ class Endpoint:
                         return {"intent": call["name"], "slots": call["slots"], "calls": call["calls"]}
                     reason = answer["choices"][0].get("finish_reason")
                     return Failure(f"the completion {call['fault']} (its finish_reason is {reason!r})")
-            return Failure(f"the answer is no chat completion: {spelled[0][:200]}")
-        # Further in, a key may be missing because the model found no intent.
+            return Failure(f"the answer is not a chat completion: {spelled[0][:200]}")
+        # Only the path's first key must exist. A deeper key may be missing if the model found no intent.
         top = re.split(r"[.\[]", self._paths.get("intent", "intent"))[0]
         if not (top in answer if isinstance(answer, dict) else isinstance(answer, list) and not top):
             there = some_of(list(map(repr, answer))) if isinstance(answer, dict) else spelled[0][:200]

@@ -27,7 +27,7 @@ def columns(tests: pl.DataFrame, by: Sequence[str], masking: Masking) -> list[pl
         own = spellings[name.lower()]
         if (count := tests[own].n_unique()) > _MOST_GROUPS:
             raise InputError(
-                Option("by", name), f" has {count:,} values, and at most {_MOST_GROUPS} can be told apart"
+                Option("by", name), f" has {count:,} values, and at most {_MOST_GROUPS} are allowed"
             )
         rows = []
         for shown, varies in zip(masking.ids(column(tests, own)), _varying(tests), strict=True):

@@ -22,6 +22,7 @@ from nludiv.utterances.candidates import ID, ids
 
 _ID_COLUMNS = ("id", "source_id", "dialogue_id")
 _ANY_ID = pl.selectors.matches(f"^(masked_)?({'|'.join(_ID_COLUMNS)})$")
+_MOST_NAMED = 5
 _ABOUT_STEPS = (
     ". A step that follows a tool's result needs a prediction with the test's id, or a log in which the model"
     " got as far"
@@ -29,7 +30,7 @@ _ABOUT_STEPS = (
 
 
 class Wanted:
-    """What some tests are looked for by."""
+    """The ids and the keys of words by which some tests' predictions are found."""
 
     def __init__(self, tests: pl.DataFrame) -> None:
         self.hidden = slots.hidden_in(tests)
@@ -46,7 +47,7 @@ class Wanted:
         return words.with_keys(predictions, self.hidden).with_columns(masked)
 
     def among(self, predictions: pl.DataFrame) -> pl.DataFrame:
-        """Those rows with keys that may be for any test. A log has millions of others, and of repeats."""
+        """The rows of `with_keys` that could match a test, with repeats merged. This saves much memory."""
         rows = predictions.filter(
             pl.any_horizontal(pl.col(words.KEYS).is_in(self._keys), _ANY_ID.is_in(self._ids))
         )
@@ -74,9 +75,12 @@ class _Sides:
         return words.agreeing(paired, self.tests, self.predictions)
 
     def openings(self) -> "_Sides":
-        """Those that their words can stand for. The later steps of a turn have the words of its first."""
+        """The tests and predictions that may be matched by words alone.
+
+        Only first steps qualify, since the later steps of a turn have the same words as its first.
+        """
         is_open = pl.col("step") == 1
-        # A log of steps answers a test's request, and never its words alone.
+        # Against a log of steps, a test that has a request must be matched by that request.
         has_request = calls.requests_of(self.tests).is_not_null() if STEP in self.predictions else False
         return _Sides(
             self.tests.filter(is_open, ~pl.lit(has_request)), self.predictions.filter(is_open), self.log
@@ -88,7 +92,7 @@ def _by_id(sides: _Sides) -> pl.DataFrame:
 
 
 def _by_traffic(sides: _Sides) -> pl.DataFrame:
-    """A test in a sample of release 0.2 stands for all the traffic of its words, unless it has a history."""
+    """Match a test in a sample of release 0.2 to all rows with its words, unless it has earlier turns."""
     has_its_words = (ids(sides.tests["key"]) == calls.column(sides.tests, "id")).fill_null(True)
     tests = sides.tests.filter(pl.col("is_sampled") & pl.col("key").is_unique(), has_its_words)
     return _by_words(_Sides(tests, sides.predictions, sides.log))
@@ -111,7 +115,7 @@ def _by_request(sides: _Sides) -> pl.DataFrame:
 
 
 def _by_context(sides: _Sides) -> pl.DataFrame:
-    """The words with the turns before them, however their JSON is spaced."""
+    """Match by the words and the earlier turns, ignoring white space in their JSON."""
     if "context" not in sides.tests or not (sides.log or "context" in sides.predictions):
         return _NO_PAIRS
 
@@ -129,7 +133,7 @@ def _by_context(sides: _Sides) -> pl.DataFrame:
 
 
 def _by_text(sides: _Sides) -> pl.DataFrame:
-    """The exact text, which tells apart the tests of a person who spelled one request in several ways."""
+    """Match by exact text. This tells apart tests that are different spellings of one request."""
     own = sides.openings()
     tests = own.tests.filter(~pl.col("stands_for_rows"))
     return tests.select(TEST, "text").join(own.predictions.select(ROW, "text"), "text").drop("text")
@@ -199,7 +203,7 @@ def join(tests: pl.DataFrame, predictions: pl.DataFrame, name: str, log: Request
 
 
 def _without_repeats(predictions: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
-    """Equal predictions as one with the `count` of all, but for those that a test names by an id.
+    """Merge equal predictions and add up their `count`, except for rows that a test names by id.
 
     A common request has very many rows, and each would otherwise be paired with each of its tests.
     """
@@ -230,9 +234,9 @@ def _placed(table: pl.DataFrame) -> pl.DataFrame:
 def _check_found(missing: pl.DataFrame, name: str) -> None:
     if missing.is_empty():
         return
-    rows = missing.select(calls.column(missing, "id"), "text").head(20).rows()
+    rows = missing.select(calls.column(missing, "id"), "text").head(_MOST_NAMED).rows()
     named = ", ".join(f"{id} ({text!r})" if id else repr(text) for id, text in rows)
-    more = f" and {missing.height - 20:,} more" if missing.height > 20 else ""
+    more = f" and {missing.height - len(rows):,} more" if missing.height > len(rows) else ""
     advice = _ABOUT_STEPS if (missing["step"] > 1).any() else ""
     raise InputError(
         f"{missing.height:,} of the tests are not in the {name}, by id or text: {named}{more}{advice}"
@@ -240,7 +244,10 @@ def _check_found(missing: pl.DataFrame, name: str) -> None:
 
 
 def _with_test_ids(predictions: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
-    """In a log of replayed tests, a dialogue that is named after a test ends with that test's turn."""
+    """Give test ids to a log of replayed tests, in which each dialogue is named after a test.
+
+    The dialogue's last turn is the one that answers the test.
+    """
     if "id" in predictions or not calls.column(predictions, "dialogue_id").str.contains(ID).any():
         return predictions
     is_own = pl.col("dialogue_id").is_last_distinct()

@@ -65,7 +65,10 @@ def can_answer_steps(side: object) -> bool:
 
 
 def _wanted(model: Model, tests: pl.DataFrame) -> dict[str, Callable[[pl.DataFrame], list[Any]]]:
-    """What makes each further argument of the model. An optional `context` is given only if there is any."""
+    """For each keyword argument of the model, the function that builds it from the tests.
+
+    An optional `context` parameter is passed only if some test has earlier turns.
+    """
     wanted: dict[str, Callable[[pl.DataFrame], list[Any]]] = (
         {"request": requests} if takes_requests(model) else {}
     )

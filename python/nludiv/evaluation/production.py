@@ -21,11 +21,14 @@ Floats = NDArray[np.float64]
 
 _COLUMNS = ("estimate", "low", "high", "baseline", "difference", "difference_low", "difference_high")
 _SHARES = ("intent_accuracy", "irer")
-"""The rates of which each test is one trial. A comparison has no others, as it lacks the traffic's slots."""
+"""The rates in which each test is one trial.
+
+A comparison reports only these, because the number of slots in the whole traffic is unknown.
+"""
 _ALL = pl.lit(1.0)
-"""As `among`, which is the part of each outcome that counts."""
+"""The value of `among` that counts every outcome in full. `among` is the part of each that counts."""
 _MOST_OPEN = 0.5
-"""If more of the traffic than this has no verdict, the rest says too little of it."""
+"""No estimate is given if more than this share of the traffic has no verdict."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Production:
 
     table: pl.DataFrame | None
     groups: pl.DataFrame | None
-    """The same for each value of the columns that the user named."""
+    """The rates of `table` for each value of the columns in `by`."""
     figures: dict[str, Any]
     """For the summary."""
     traffic: pl.Series
@@ -62,12 +65,8 @@ class _Estimator:
         self, progress: Progress, outcomes: pl.DataFrame, places: NDArray[np.intp], with_slots: bool
     ) -> None:
         """`places` has each outcome's row in the design."""
-        self._progress, self._outcomes, self._places, self._with_slots = (
-            progress,
-            outcomes,
-            places,
-            with_slots,
-        )
+        self._progress, self._outcomes = progress, outcomes
+        self._places, self._with_slots = places, with_slots
         self._has_baseline = "baseline_error" in outcomes
 
     def sums(self, values: pl.Expr) -> Floats:
@@ -85,7 +84,10 @@ class _Estimator:
         )
 
     def _rate(self, name: str, found: _Errors) -> Estimate:
-        """The rate in the tests that have a verdict, with limits for whatever the open ones hold."""
+        """The rate among tests with a verdict.
+
+        The limits allow for open tests being all right or all wrong.
+        """
         rate, every = (
             partial(Rate, self._progress.design, is_share=name in _SHARES),
             found.trials + found.open,
@@ -104,7 +106,7 @@ class _Estimator:
         model, baseline = (self._errors(name, prefix, among) for prefix in ("", "baseline_"))
         progress, more, trials = self._progress, model.errors - baseline.errors, model.trials
         if progress.is_comparison:
-            # It is a part of the whole traffic, whatever was rejected or lies in other groups.
+            # A comparison's change is a share of all traffic, including rejected tests and other groups.
             trials = 1 - model.open
 
         def limited(extra: Floats, trials: Floats) -> Estimate:
@@ -123,10 +125,7 @@ class _Estimator:
         return estimates.of_all_traffic(found, whole.differing or 1, whole.differing_error or 0, alpha)
 
     def table(self, among: pl.Expr) -> pl.DataFrame:
-        """A row for each rate that some tests have.
-
-        Each is estimated as one of errors, so accuracy is turned round.
-        """
+        """A row for each rate that applies to some test. Accuracy is computed as 1 minus an error rate."""
         rows = []
         for name in _SHARES if self._progress.is_comparison else RATES:
             model = self._errors(name, "", among)
@@ -156,16 +155,17 @@ class _Estimator:
 
 
 def _from(whole: float, errors: Estimate) -> Estimate:
-    """What is left of a whole after some errors."""
+    """`whole` minus an estimate. The two limits swap places."""
     return Estimate(whole - errors.estimate, whole - errors.high, whole - errors.low)
 
 
 def estimate(
     tests: pl.DataFrame, outcomes: pl.DataFrame, with_slots: bool, by: Sequence[str], objection: str | None
 ) -> Production:
-    """`tests` has every row with its state under `review`. An `objection` says why there can be no figure.
+    """Estimate the rates in production from a sample's outcomes.
 
-    `outcomes` has a row for each answer to a test that is not rejected, with its `TEST` and `PART`.
+    `tests` has every row, with its state under `review`. `outcomes` has a row for each answer to a test that
+    is not rejected, with its `TEST` and `PART`. An `objection` is a reason to give no estimate.
     """
     if not design.is_sample(tests):
         return Production(
@@ -223,5 +223,5 @@ def estimate(
         for name in by
         for value in grouping.spread(outcomes, name)["value"].unique().sort()
     ]
-    weights = traffic * int(not progress.is_comparison)
+    weights = traffic * 0 if progress.is_comparison else traffic
     return Production(estimator.table(_ALL), pl.concat(groups) if groups else None, figures, traffic, weights)

@@ -10,7 +10,7 @@ def counts(with_slots: bool, prefix: str = "") -> dict[str, pl.Expr]:
     return {
         "tests": pl.repeat(1, pl.len(), dtype=pl.UInt32),
         "intents": pl.col("intent").is_not_null().cast(pl.UInt32),
-        "slots": pl.col("slots").list.len() * int(with_slots),
+        "slots": pl.col("slots").list.len() * (1 if with_slots else 0),
         "wrong_intents": pl.col(f"{prefix}wrong_intent").cast(pl.UInt32),
         "wrong_slots": pl.col(f"{prefix}slot_errors").list.len(),
         "failures": pl.col(f"{prefix}error").is_not_null().cast(pl.UInt32),

@@ -13,11 +13,11 @@ _AT_ONCE = 2000
 
 
 def pairs(tests: pl.DataFrame, steps: pl.DataFrame, log: Requests) -> pl.DataFrame:
-    """For each `TEST` that has one, the `ROW` of a step with its words and its number in the turn.
+    """For each `TEST`, the `ROW` of the step that answers it, if there is one.
 
-    The step must have the test's request, or stand in the same place of a file that has another name, or open
-    its dialogue with the same tools as the test does. Of several, the one that has the most of these counts,
-    and then the commonest answer.
+    The step must have the test's words and step number, and at least one of these, strongest first: the same
+    request, the same line and turn in a file of any name, or the same tools at the start of a dialogue. The
+    step with the strongest evidence wins, and ties go to the commonest answer.
     """
     requests, masking = calls.requests_of(tests), Masking(mask_slots=slots.hidden_in(tests))
     ours = tests.select(TEST, "step", _places(tests), *_signs(requests)).filter(requests.is_not_null())

@@ -36,7 +36,10 @@ class Tests:
 
 
 def read(source: Source, reading: Reading, has_other_source: bool) -> Tests:
-    """All tests, the rejected ones too. Beside another source, a choice of a column may be meant for that."""
+    """All tests, the rejected ones too.
+
+    With `has_other_source`, a chosen column may be missing here, since it may be meant for the other source.
+    """
     columns = Columns.of("tests", reading.get("columns"))
     reader = UtteranceReader(replace(columns, optional=EVERY_ROLE) if has_other_source else columns, reading)
     tests, rows = Tests(pl.DataFrame(), source, reading, {}, {}, []), 0
@@ -57,7 +60,10 @@ def read(source: Source, reading: Reading, has_other_source: bool) -> Tests:
 
 
 def _doubt(done: Converted) -> None:
-    """Stop where a person may have typed corrections into a new column. Any other came from the log."""
+    """Handle a file with several columns that could hold the true intent.
+
+    It is an error if one looks like a person's corrections. Otherwise a notice says which column is used.
+    """
     taken, others = done.plan.roles["intent"], done.plan.other_truths
     corrected = [name for name in others if side_of(name) == "corrected"]
     is_stored_without_guesses = "guessed_intent" not in done.plan.roles and (

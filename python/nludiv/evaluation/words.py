@@ -34,7 +34,10 @@ def _keys(texts: pl.Series) -> pl.Series:
 
 
 def of_tests(tests: pl.DataFrame) -> pl.DataFrame:
-    """Each `TEST` with the `key` of its words. One whose text a person corrected also has that of its id."""
+    """Each `TEST` with the `key` of its words.
+
+    If a person corrected a test's text, the key of the original text, which its id holds, is listed too.
+    """
     keys = tests.select(TEST, "key")
     if "id" not in tests:
         return keys
@@ -60,7 +63,8 @@ def agreeing(paired: pl.DataFrame, tests: pl.DataFrame, predictions: pl.DataFram
     is_plain = (both["text"] == "") | (both["text"] == both["masked_text"])
     rest = both.filter(~is_plain)
     by_key = rest.join(of_tests(tests), TEST).join(of_predictions(predictions), [ROW, "key"])
-    # Only a name may have made a word a secret, and the prediction need not have that name.
+    # A value may have been masked only because of its slot's name, which the prediction may lack. So compare
+    # the remaining texts while ignoring masked values.
     rest = rest.join(by_key, [TEST, ROW], "anti")
     aligned = rest.filter(_core.masking.same_but_for_stand_ins(rest, runtime.job())["is_same"])
     return pl.concat([one.select(TEST, ROW) for one in (both.filter(is_plain), by_key, aligned)]).unique()

@@ -67,7 +67,7 @@ def _squashed(text: str) -> str:
 
 
 def _holds(text: str, value: str) -> bool:
-    """Whether a value stands in a text, and starts and ends in no word's middle."""
+    """Whether a text contains a value, without the match starting or ending inside a word."""
     edge = r"(?:(?<![^\W_])|(?![^\W_]))"
     return bool(re.search(edge + r"\s*".join(map(re.escape, _squashed(value))) + edge, text.lower()))
 

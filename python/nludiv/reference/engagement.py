@@ -35,11 +35,13 @@ def ue_score(statuses: Iterable[str], alpha: float = 1) -> dict[str, float] | No
 
 
 def dialogues(rows: Iterable[Mapping[str, Any]]) -> dict[str, list[Mapping[str, Any]]]:
-    """Each dialogue's turns, by turn number and then by time, where all of its rows have one.
+    """Each dialogue's turns, sorted by turn number and then by time.
 
-    A row with no time has that of the row above it, or else of the first below.
-    Ties keep the log's order, or its reverse in a dialogue that runs backwards. One that shows no direction
-    runs as nine in ten of the others do.
+    A field is used only if every row of the dialogue has it. Before that, a row without a time takes the time
+    of the row above it, or else of the first row below that has one.
+
+    Ties keep the log's order, or the reverse if the dialogue is logged newest first. A dialogue whose rows
+    all tie counts as newest first if at least nine in ten of the others are.
     """
     found: dict[str, list[Mapping[str, Any]]] = {}
     for row in rows:
@@ -78,7 +80,7 @@ def tree_scores(
     values: Sequence[Sequence[float]],
     row: Sequence[float],
 ) -> list[float]:
-    """The sum of the leaves that a row reaches. A node is a column and two children, which a leaf lacks."""
+    """The sum of the leaves that a row reaches. A split is (column, left, right), with left 0 for a leaf."""
     leaves = []
     for node in roots:
         while splits[node][1]:

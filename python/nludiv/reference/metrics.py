@@ -11,7 +11,10 @@ from nludiv.reference.tokens import tokens
 
 
 def bleu(hypothesis: Sequence[str], reference: Sequence[str], n: int = 4) -> float:
-    """Sentence BLEU from 0 to 1, with 0.1 for an order that has no match and only the orders that fit."""
+    """Sentence BLEU, from 0 to 1.
+
+    An n-gram order with no match counts as 0.1 matches. Orders longer than the hypothesis are left out.
+    """
 
     def ngrams(words: Sequence[str], order: int) -> Counter[tuple[str, ...]]:
         return Counter(tuple(words[at : at + order]) for at in range(len(words) - order + 1))
@@ -30,18 +33,18 @@ def bleu(hypothesis: Sequence[str], reference: Sequence[str], n: int = 4) -> flo
 
 
 def self_bleu(texts: Iterable[str], *, n: int = 4) -> float:
-    """Equation 3."""
+    """The mean of 1 - BLEU over ordered pairs of texts (Palumbo et al. 2020, eq. 3)."""
     return fmean(1 - bleu(a, b, n) for a, b in permutations(map(tokens, texts), 2))
 
 
 def jaccard(texts: Iterable[str]) -> float:
-    """Equation 4."""
+    """The mean Jaccard distance between the texts' sets of tokens (Palumbo et al. 2020, eq. 4)."""
     sets = [set(tokens(text)) for text in texts]
     return fmean(1 - len(a & b) / len(a | b) if a | b else 0.0 for a, b in combinations(sets, 2))
 
 
 def wed(vectors: Iterable[Sequence[float]]) -> float:
-    """Equation 5."""
+    """The mean cosine distance between the vectors that are not zero (Palumbo et al. 2020, eq. 5)."""
     distances = [
         distance(a, b) for a, b in combinations([list(map(float, row)) for row in vectors if any(row)], 2)
     ]

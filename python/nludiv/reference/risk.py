@@ -161,7 +161,7 @@ def is_near_duplicate(first: str, second: str) -> bool:
 
 
 def distinct(texts: list[str], groups: list[int], quotas: list[int], taken: list[str]) -> list[int]:
-    """The texts, in order, that fill their groups' quotas and are no near-duplicate of one before them."""
+    """The indices of the first texts that fill their groups' quotas, skipping near-duplicates."""
     rows: list[int] = []
     for at, text in enumerate(texts):
         has_room = sum(groups[row] == groups[at] for row in rows) < quotas[groups[at]]

@@ -24,16 +24,16 @@ Tag = TypeVar("Tag")
 
 KEY_VARIABLE = "NLUDIV_API_KEY"
 FIRST_WAIT, LONGEST_WAIT = 0.5, 300
-"""Seconds before the first retry, which double with each one, and the most that a server may ask for."""
+"""In seconds: the wait before the first retry, which then doubles, and the longest Retry-After allowed."""
 LARGEST_ANSWER = 1 << 24
 
 _TEMPORARY = {408, 409, 425, 429}
-"""Statuses under 500 that a later try may not meet."""
+"""HTTP statuses under 500 that are worth a retry."""
 _OF_ONE_REQUEST = {400, 403, 413, 422}
-"""Statuses that one request can earn, by its length or its content. Any other would meet every request."""
+"""HTTP statuses that one request's length or content can cause. They do not stop the other requests."""
 _MOST_FAILURES_IN_A_ROW = 10
 _GRACE = 0.1
-"""Seconds in which the library can still say that it was the connection that timed out."""
+"""Extra seconds to wait, so that the HTTP library can report a connection timeout as such."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def is_url(name: object) -> bool:
 
 
 def chat_url(url: str) -> str:
-    """Where an OpenAI-compatible server takes chats, from its host, its base URL, or that address itself."""
+    """The chat completions URL of an OpenAI-compatible server, from its host, base URL or full URL."""
     parts = urlsplit(_checked(url))
     path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
     return (
@@ -100,7 +100,7 @@ class Client:
                 Option("timeout"), f" must be above 0 and at most 86400 seconds, not {self.timeout}"
             )
         if not (self.key.isascii() and self.key.isprintable()):
-            raise InputError(f"{self.key_variable} holds characters that no key has")
+            raise InputError(f"{self.key_variable} must hold only the API key, in printable ASCII characters")
 
     @property
     def key(self) -> str:
@@ -130,7 +130,7 @@ class Client:
             timeout=self.timeout,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.concurrency),
             follow_redirects=False,
-            # Of the environment's settings only the certificates hold, and not the proxies.
+            # Certificate settings in the environment are used, but proxy settings are ignored.
             trust_env=False,
             verify=httpx2.create_ssl_context(trust_env=True),
         ) as http:
@@ -151,7 +151,7 @@ class _Run:
         self._client, self._http = client, http
         self._stopped, self._lock = Event(), Lock()
         self._resume_at = 0.0
-        """When the server wants the next request. It holds for all threads, since limits are for a key."""
+        """The earliest time for the next request. All threads wait, since rate limits are per API key."""
 
     def answers(self, requests: Iterable[tuple[Tag, Any]]) -> Iterator[tuple[Tag, Any]]:
         waiting, done = iter(requests), SimpleQueue[tuple[Tag, Any] | BaseException | None]()
@@ -206,7 +206,7 @@ class _Run:
             retry_at = time.monotonic() + min(FIRST_WAIT * 2 ** (tries - 1), 30) * random.uniform(0.5, 1)
 
     def _post_in_time(self, body: str) -> Any:
-        """The library's timeout is for each read, so a try that takes too long as a whole is left behind."""
+        """Post, and give up once the whole try exceeds the timeout. The library only times each read."""
         done = SimpleQueue[Any]()
 
         def post() -> None:
@@ -243,7 +243,9 @@ class _Run:
 
     def _refusal(self, response: "httpx2.Response", content: bytearray) -> Failure:
         client, status, excerpt = self._client, response.status_code, self._excerpt(content)
-        cause = f"HTTP {status} {response.reason_phrase}" + f": {excerpt}" * bool(excerpt)
+        cause = f"HTTP {status} {response.reason_phrase}"
+        if excerpt:
+            cause += f": {excerpt}"
         if status in (401, 403):
             cause += f"; {'check' if client.key else 'put'} the key in {client.key_variable}"
         if status in _OF_ONE_REQUEST:
@@ -262,18 +264,18 @@ class _Run:
             self._resume_at = max(self._resume_at, time.monotonic() + wait)
             return Failure(cause, is_temporary=True, status=status)
         if status < 400:
-            cause = f"it redirects to {response.headers.get('Location', '').partition('?')[0]}, and redirects"
-            cause += " are not followed; name that URL if you trust it"
+            target = response.headers.get("Location", "").partition("?")[0]
+            cause = f"it redirects to {target}, and redirects are not followed; name that URL if you trust it"
         raise InputError(f"{client.name}: {cause}")
 
     def _excerpt(self, content: bytearray) -> str:
-        """The start of what a server said. Some quote the key that they refuse."""
+        """The start of a response, with the API key hidden. Some servers quote a key that they refuse."""
         text = content.decode(errors="replace")
         return " ".join((text.replace(key, "***") if (key := self._client.key) else text)[:200].split())
 
 
 def _seconds(retry_after: str) -> float:
-    """The wait that a Retry-After header asks for, in seconds or until a date. Other text asks for none."""
+    """The seconds that a Retry-After header asks for, as a number or a date. Any other text gives 0."""
     with suppress(ValueError):
         return max(0.0, float(retry_after))
     with suppress(ValueError):

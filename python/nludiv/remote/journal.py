@@ -22,7 +22,7 @@ class Journal:
         self.path = path
 
     def read(self) -> dict[str, str]:
-        """The answers by their keys. If none could be kept, this fails before any call is paid for."""
+        """The answers by their keys. If the file is not writable, this fails before any call is paid for."""
         if not self.path:
             return {}
         with files.naming(self.path):

@@ -14,7 +14,7 @@ from nludiv.tables import cells
 from nludiv.testsets import states
 
 _LONGEST_MESSAGE = 700
-"""Beside the calls, a longer message is cut. The whole request is one key away."""
+"""Longer messages are shortened in the main view. The `/` key shows the whole request."""
 
 
 def _column(cell: object) -> pl.Series:
@@ -22,7 +22,7 @@ def _column(cell: object) -> pl.Series:
 
 
 def are_tested(row: pl.DataFrame) -> bool:
-    """Whether a test is judged by its calls, or is a failed call that waits for them."""
+    """Whether a test is reviewed as tool calls. That includes a step where the model gave no answer."""
     if "calls" not in row:
         return False
     return not states.is_relabelled(row)[0] if row["calls"][0] else "step" in row and not row["intent"][0]
@@ -33,7 +33,10 @@ def _spelled(value: object) -> str:
 
 
 def for_the_page(cell: object) -> list[dict[str, Any]]:
-    """Calls with each argument as JSON text. Arguments that are no object are one argument with no name."""
+    """Calls with each argument as JSON text.
+
+    If a call's arguments are not a JSON object, they are shown as one argument without a name.
+    """
     found = []
     for call in json.loads(calls_in(_column(cell))["calls"][0] or "[]"):
         given = call["arguments"] if isinstance(call["arguments"], dict) else {None: call["arguments"]}
@@ -57,7 +60,7 @@ def _messages(request: Mapping[str, Any]) -> list[Message]:
 
 def _tool(function: Mapping[str, Any]) -> dict[str, Any]:
     def part(of: object, key: str, kind: type) -> Any:
-        """A log's schemas need not be valid."""
+        """`of[key]` if it has the type `kind`, or else an empty value. A log's schemas may be invalid."""
         return of[key] if isinstance(of, dict) and isinstance(of.get(key), kind) else kind()
 
     schema = part(function, "parameters", dict)
@@ -71,7 +74,7 @@ def _tool(function: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def view(test: Mapping[str, Any], before: list[Message]) -> dict[str, Any]:
-    """What the page shows of a test's calls. The messages `before` it serve where it has no request."""
+    """What the page shows of a test's calls. If it has no request, the messages `before` it are shown."""
     request = json.loads(requests_in(_column(test.get("request")))["request"][0] or "null")
     messages = _messages(request) if request else [*before, {"speaker": "user", "text": test["text"]}]
     asked = max((at for at, message in enumerate(messages) if message["speaker"] == "user"), default=0)

@@ -17,7 +17,7 @@ _SIDES = {"first": guesses.GUESSED, "second": guesses.OTHER}
 _UNSEEN, _UNSURE = "unseen", "unsure"
 
 Verdict = int | str
-"""1 if only the first answer is right, -1 if only the second is, else 0. Or it says why there is none."""
+"""1 if only the first answer is right, -1 if only the second is, else 0. Or `_UNSEEN` or `_UNSURE`."""
 
 
 def answers(row: pl.DataFrame) -> list[dict[str, Any]]:
@@ -63,9 +63,9 @@ def conclusion(tests: pl.DataFrame, found: list[Verdict]) -> str:
 
 
 def as_labels(row: pl.DataFrame, decision: Mapping[str, Any]) -> dict[str, Any]:
-    """A choice among the answers as a decision that has labels.
+    """Turn the reviewer's choice of an answer into a decision with that answer's labels.
 
-    Where both are right, the first is the label.
+    If both answers are right, the first becomes the label.
     """
     if decision["choice"] not in (*_SIDES, states.BOTH):
         raise InputError("a choice is the first answer, the second, or both")

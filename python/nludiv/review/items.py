@@ -22,7 +22,7 @@ class Items(Protocol):
         """What the user said."""
 
     def conclusion(self) -> str | None:
-        """For a comparison of two models, what the reviews so far make clear. That may be an empty text."""
+        """In a comparison, a sentence that names the better model, or "" until that is clear. Else None."""
 
     def view(self, at: int) -> dict[str, Any]:
         """What the page needs to show an item."""
@@ -38,4 +38,6 @@ def facts(row: Mapping[str, Any], hidden: Collection[str]) -> list[tuple[str, st
         for name, value in row.items()
         if name not in hidden and value not in (None, "")
     )
-    return [(name, text[:_LONGEST_FACT] + "…" * (len(text) > _LONGEST_FACT)) for name, text in shown]
+    return [
+        (name, text if len(text) <= _LONGEST_FACT else text[:_LONGEST_FACT] + "…") for name, text in shown
+    ]

@@ -32,7 +32,7 @@ _VERBS = {OK: "Accepted", CORRECTED: "Corrected", REJECTED: "Rejected", TO_CHECK
 
 
 class StaleError(InputError):
-    """The page shows what may no longer be so, and has to be opened again."""
+    """The page is out of date, and has to be loaded again."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Session:
         labels: sources.Source | None = None,
         failures: sources.Source | None = None,
     ) -> None:
-        """`labels` has utterances whose intents are the only ones offered. Their slot names are offered too.
+        """If `labels` is given, only its intents are offered. Its slot names are offered with the file's.
 
         Given the `failures` of an evaluation, only those tests are shown.
         """
@@ -101,7 +101,7 @@ class Session:
             raise InputError(self._place, ": cannot hold a review: ", *error.args, advice) from None
         self._saved, self._now = saved, _Version(items, editor)
         self._earlier: deque[tuple[_Version, int]] = deque(maxlen=MOST_UNDOS)
-        # Items that were skipped come after the rest, as they would have without the break.
+        # Resume after the last decided item. Skipped items come at the end, as in an unbroken review.
         last = max((at for at, state in enumerate(items.states) if state != TO_CHECK), default=-1)
         self._at = self._unchecked_after(last)
         if self._at == len(items.states):
@@ -179,7 +179,7 @@ class Session:
         content = version.editor.content()
         with files.locked(self.path), files.replacing(self.path) as file:
             file.write(content)
-            # Last, so that the least time passes between this look and the replacement.
+            # Checked last, to leave the least time for another program to write before the replacement.
             if not self._is_unchanged():
                 raise StaleError(
                     self._place,

@@ -13,9 +13,9 @@ from nludiv.tables.sheet import Sheet
 def spellings(
     test: Mapping[str, Any], own: Mapping[str, Any], sheet: Sheet, roles: Mapping[str, str]
 ) -> Iterator[Cells]:
-    """Ways to write a test's slots into its `own` cells, from the one that changes the file least.
+    """Ways to write a test's slots into its `own` cells, starting with the smallest change to the file.
 
-    Not each way can hold all slots, so the caller reads them back.
+    Some ways cannot hold every slot, so the caller reads each one back to check it.
     """
     yield {}
     text, text_column, list_column = test["text"], roles.get("text", "text"), roles.get("slots", "slots")

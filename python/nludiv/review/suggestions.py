@@ -63,7 +63,11 @@ class Suggestions:
                 self._corrections[guess][intent] += 1
 
     def for_test(self, text: str, intent: str | None, suggested: str | None) -> list[str]:
-        """Other intents for a test: the stand-in's, those that its own was corrected to, similar ones."""
+        """Other intents to offer for a test.
+
+        First comes the stand-in's suggestion, then the intents that the reviewer has corrected this intent
+        to, and then the intents whose examples share words with the text.
+        """
         scores = dict.fromkeys(self.intents, 0.0)
         for word in sorted(_words(text) & self._uses.keys()):
             rarity = log(len(self._sizes) / len(self._uses[word]))

@@ -32,7 +32,10 @@ Test = dict[str, Any]
 """A row of the table of utterances. Each of its slots also has its `role`, which may be empty."""
 
 PRESUMED = "presumed ok"
-"""For the other tests of a set that had no `review`. They count as checked, and are still to be shown."""
+"""The word written for undecided tests when a `review` column is added to a file that had none.
+
+Those tests still count as checked, but the page shows them as still to review.
+"""
 _SHOWN = (
     "text",
     "intent",
@@ -172,7 +175,8 @@ class ReviewedTests:
             else:
                 changed, wanted = {}, first | _labels(decision, first["text"])
             changed, test = self._relabelled(at, first | wanted, roles, changed)
-            # The columns of guesses tell a correction, where the file has them.
+            # If the file has guessed labels, a test is corrected when it differs from them. Otherwise it is
+            # corrected when it differs from the labels that it had at the start, or already was.
             guess = roles.get("guessed_slots")
             has_guesses = guess and self._sheets[first["_sheet"]].cells[guess][first["_offset"]]
             was_wrong = not _has_labels(test, first) or self._first_states[at] == CORRECTED
@@ -214,7 +218,10 @@ class ReviewedTests:
     def _relabelled(
         self, at: int, wanted: Test, roles: Mapping[str, str], first: Cells
     ) -> tuple[Cells, Test]:
-        """The cells that give a test some labels, with some `first` ones, and the test as it is then."""
+        """The cells to change so that a test has the `wanted` labels, and the test after that change.
+
+        The cells in `first` are part of the change.
+        """
         changed: dict[str, Any] = {**first, roles.get("review", "review"): OK}
         now = self._read(at, changed)
         if _has_labels(now, wanted):
@@ -276,7 +283,10 @@ def _with_roles(test: Test) -> Test:
 
 
 def _has_labels(test: Test, wanted: Test) -> bool:
-    """A value that was given no span may have got one, as it does where it stands in the text."""
+    """Whether a test has the `wanted` text, intent and slots.
+
+    A wanted slot without a span matches any span, since reading a file adds one if the value is in the text.
+    """
     unplaced = {slot["value"] for slot in wanted["slots"] if slot["start"] is None}
 
     def labels(of: Test) -> object:

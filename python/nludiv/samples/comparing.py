@@ -40,7 +40,7 @@ _WORDS = pl.element().struct["name"] + "=" + pl.element().struct["value"]
 
 
 def may_differ(logged: pl.DataFrame, answers: pl.DataFrame) -> pl.Series:
-    """Whether each row's two answers are not spelled alike. It is quick, and most are."""
+    """Whether each row's two answers are spelled differently. This quick test rules out most rows."""
     slots = [side["slots"].list.eval(_WORDS).list.join("\0") for side in (logged, answers)]
     is_other = logged["intent"].ne_missing(answers["intent"]) | slots[0].ne_missing(slots[1])
     if "retrieval_intent" in answers:
@@ -136,9 +136,9 @@ def asked(
     size: int,
     columns: Mapping[str, str | int] | None,
 ) -> tuple[pl.DataFrame, pl.DataFrame, Population]:
-    """Ask a model a first sample.
+    """Ask the candidate model about a first sample of the log.
 
-    Gives the first tests that it answers otherwise, their rows and population.
+    Returns the first `size` tests that it answers differently, their rows of the ranking, and the population.
     """
     model = Endpoint(model) if isinstance(model, str) and is_url(model) else model
     if (calls.step_numbers(tests) > 1).any() and not can_answer_steps(model):
@@ -172,7 +172,11 @@ def asked(
 
 
 def blinded(tests: pl.DataFrame, is_swapped: pl.Series) -> pl.DataFrame:
-    """Tests whose label and guess are the candidate's answer where they are swapped, and else the log's."""
+    """Hide which model gave which answer.
+
+    Where `is_swapped`, the label and the guess are the candidate's answer, and `other_...` has the log's.
+    Elsewhere it is the other way round.
+    """
     listed = tests[OTHER + "slots"].str.replace_all(
         r'\{("(?:[^"\\]|\\.)*"):("(?:[^"\\]|\\.)*"|null)\}', '{"name":$1,"value":$2}'
     )
@@ -185,7 +189,7 @@ def blinded(tests: pl.DataFrame, is_swapped: pl.Series) -> pl.DataFrame:
         pl.DataFrame([one[name].zip_with(is_swapped, other[name]) for name in logged.columns])
         for one, other in ((candidate, logged), (logged, candidate))
     )
-    # Whatever else shows which answer was the log's goes.
+    # Drop or rewrite the other columns that would reveal which answer is the log's.
     domains = first["intent"].replace_strict(
         states.usual_domains(tests), default=None, return_dtype=pl.String
     )

@@ -45,7 +45,8 @@ def _pairs(tests: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
 
     ours = described(tests, with_identity(tests.select(LABELS))["key"], "new")
     theirs = described(old, with_identity(old.select(LABELS))["key"], "old")
-    # A value that was worked out, such as the date of "today", may be right only beside its own answer.
+    # A slot value that is not in the text, such as a date for "today", may be out of date. Such a review is
+    # reused only if the test carries the same answers as before.
     spans = (
         old.select("text", "slots")
         .with_row_index("old")
@@ -89,7 +90,7 @@ def filled_in(tests: pl.DataFrame, earlier: Refresh) -> pl.DataFrame:
         if name not in (*tests.columns, *ours) and not name.startswith((guesses.GUESSED, guesses.OTHER))
     ]
     taken = old[pairs["old"]].select(pl.selectors.by_name(*_REVIEWED, *added, require_all=False))
-    # The guess may be another one now, and the columns of guesses show whether the label corrects it.
+    # The new sample may have a different guess, so work out again whether the label corrects it.
     is_plain = states.may_say_corrected(old, states.of(old))[pairs["old"]]
     reviewed = tests[pairs["new"]].with_columns(*taken).with_columns(taken["review"].set(is_plain, states.OK))
     is_corrected = states.may_say_corrected(reviewed, states.of(reviewed))
@@ -101,6 +102,6 @@ def filled_in(tests: pl.DataFrame, earlier: Refresh) -> pl.DataFrame:
 
 
 def reviews_in(tests: pl.DataFrame, earlier: Refresh) -> frozenset[str]:
-    """The guard's words for those earlier reviews that a sample holds."""
+    """The earlier reviews that a sample reuses, as `guard.words_for` identifies them."""
     old = _reviewed(earlier)
     return guard.words_for(old["id"].gather(_pairs(tests, old)["old"])) if old.height else frozenset()

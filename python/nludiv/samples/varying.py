@@ -31,12 +31,15 @@ def _names(tests: pl.DataFrame) -> list[str]:
 
 
 def unknown(tests: pl.DataFrame) -> list[Splits]:
-    """For tests whose rows are not at hand. Any column may vary in a test of several requests."""
+    """Splits for tests whose log rows are not available. Any column may vary if `count` is above 1."""
     return [dict.fromkeys(_names(tests) if count > 1 else ()) for count in tests["count"]]
 
 
 def splits(tests: pl.DataFrame, rows: Iterable[pl.DataFrame], masking: Masking) -> list[Splits]:
-    """For tests that still have the ids of their keys. `rows` are as `Pool.rows_behind` gives them."""
+    """Each test's splits. Its id must still be the one made from its key.
+
+    `rows` are as `Pool.rows_behind` gives them.
+    """
     names, tallies = _names(tests), dict[str, pl.DataFrame]()
     for part in rows:
         for name in names:

@@ -49,14 +49,14 @@ class Design:
 
     @property
     def is_ranked(self) -> bool:
-        """Whether its name says that it was drawn by priority. Those of release 0.2 have five letters."""
+        """Whether the sample was drawn by priority. Its name then has six letters, not five as in 0.2."""
         return len(self.name) > _LETTERS
 
 
 def name_of(drawn: Sequence[str], is_ranked: bool = False) -> str:
     """A sample's name, which is a short hash of all its ids, so that it reveals no single one."""
     digest = hashlib.sha256("\n".join(drawn).encode()).digest()
-    return "".join(ascii_lowercase[byte % 26] for byte in digest[: _LETTERS + is_ranked])
+    return "".join(ascii_lowercase[byte % 26] for byte in digest[: _LETTERS + 1 if is_ranked else _LETTERS])
 
 
 def columns(

@@ -23,7 +23,7 @@ _MOST_LOSS = 1.125
 """If risk says nothing of a model's errors, the tilt may raise the variance by this factor and no more."""
 
 _EVEN_ODDS = 0.5
-"""A review of a candidate that is riskier than this tells no more, since its outcome is easier to foresee."""
+"""Risks are capped at this value. A review is most informative when its outcome is least predictable."""
 
 
 def uniform(keys: NDArray[np.uint64], seed: int) -> Floats:

@@ -41,7 +41,7 @@ def variance(design: Design, values: Floats) -> float:
     if design.known is not None:
         basis = (design.known * design.shares[:, None])[is_drawn] * np.sqrt(unseen)[:, None]
         axes, scaled = np.linalg.qr(basis)[0], values * np.sqrt(unseen)
-        # A row that the fit leans on looks nearer to it than it is.
+        # A row with high leverage pulls the fit towards itself, so its residual is scaled up (HC2).
         leverage = (axes**2).sum(axis=1).clip(max=0.9)
         return float(((scaled - axes @ (axes.T @ scaled)) ** 2 / (1 - leverage)).sum())
     steps = np.diff(values) ** 2 * (unseen[1:] + unseen[:-1]) / 2
@@ -97,7 +97,11 @@ class Proportion:
 
 @dataclass(frozen=True)
 class Rate:
-    """Errors for each trial. Unless it `is_share` it can pass 1, and it is then estimated as odds."""
+    """A rate of errors per trial.
+
+    If `is_share` is false the rate can exceed 1, as SER can. It is then estimated as the odds of a
+    proportion.
+    """
 
     design: Design
     errors: Floats
@@ -121,7 +125,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class Change:
-    """A rate less a baseline's rate on the same rows: the errors that came, less those that went."""
+    """A rate minus a baseline's rate on the same rows: new errors (`came`) minus fixed ones (`went`)."""
 
     came: Rate
     went: Rate
@@ -163,9 +167,9 @@ def p_value(change: Callable[[float], Estimate]) -> float:
 
 
 def of_all_traffic(change: Estimate, share: float, error: float, alpha: float = ALPHA) -> Estimate:
-    """A change in some `share` of the traffic as one in all of it. That share has a standard `error`."""
+    """Scale a change within a `share` of the traffic to all of it. `error` is the share's standard error."""
     doubt = ndtri(1 - alpha / 2) * error
-    # The share's error matters as much as the change is large, so it cannot carry a limit across 0.
+    # The share's error is multiplied by the limit, so it adds nothing to a limit at 0.
     low, high = (
         change.estimate * share + side * np.hypot((limit - change.estimate) * share, doubt * limit)
         for side, limit in ((-1, change.low), (1, change.high))

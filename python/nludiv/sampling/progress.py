@@ -13,7 +13,7 @@ from nludiv.sampling.sequential import Reviews
 from nludiv.tables import cells
 
 _USUAL_WIDTH = 1.3
-"""About how wide the interval of a rate is, times the root of the number of reviews."""
+"""The interval of a rate is about this wide, divided by the square root of the number of reviews."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Progress:
 
     design: Design
     ranking: Ranking | None
-    """A sample of release 0.2 has none, and only counts as a whole."""
+    """None for a sample of release 0.2, which cannot be cut short and is always used whole."""
     traffic: float
     """What the rows stand for."""
     is_whole: bool
@@ -36,8 +36,8 @@ class Progress:
         if ranked is None:
             counts = cells.numbers(tests["count"]).to_numpy()[whole.rows]
             return cls(whole, None, float((counts / whole.chances).sum()), not gaps[-1])
-        # A row that was passed over may hold anything. So it counts only if the reviews after it make up for
-        # that.
+        # Use the number of rows that gives the narrowest interval. Each review narrows it, and each skipped
+        # row widens it, since that row could be right or wrong.
         lengths = np.arange(1, len(gaps) + 1)
         count = int(lengths[np.argmin(_USUAL_WIDTH / np.sqrt(lengths) + gaps / lengths)])
         first = replace(ranked.first(count), rows=whole.rows[:count])
@@ -54,7 +54,7 @@ class Progress:
 
 
 def is_candidate_first(tests: pl.DataFrame) -> pl.Series | None:
-    """For each row of a comparison, whether its guess is the candidate's answer. Other tests have none."""
+    """For each row of a comparison, whether its guess is the candidate's answer. None for other tests."""
     if design.RANKED not in design.own_columns(tests):
         return None
     orders = cells.as_text(tests[design.RANKED]).str.json_path_match("$.order")

@@ -1,6 +1,6 @@
-"""A sample in its order of priority, from which the weights of any beginning of it follow.
+"""A sample in order of priority, from which the weights of its first n rows can be computed for any n.
 
-Each row keeps what that takes as JSON in its cell `design`, since a test's other cells may be edited.
+Each row stores the numbers for that as JSON in the column `design`, since its other cells may be edited.
 """
 
 import json
@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 
 _OF_A_ROW = ("count", "risk", "size", "priority")
 _FEWEST_FOR_RISKS = 30
-"""With fewer rows, to fit their weights to the risks would add more doubt than it takes away."""
+"""With fewer rows than this, calibrating the weights to the risks would add variance, not remove it."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Ranking:
         odds = sizes / cutoff if cutoff else np.full(count, np.inf)
         chances = np.minimum(1, odds) if self.population.differing is None else -np.expm1(-odds)
         weights = counts / chances / self.drawn_from
-        # What is known of all the traffic: that it is all, and how risky it is.
+        # Two totals are known: the shares add up to 1, and their mean risk is that of the whole log.
         known, totals = (
             np.column_stack([np.ones(count), risks]),
             np.array([1, self.population.mean_risk or 0]),
@@ -87,9 +87,10 @@ class Ranking:
 
 
 def _calibrated(weights: Floats, chances: Floats, known: Floats, totals: Floats) -> Floats | None:
-    """Weights that give the `known` values their true `totals`, if there are any (Deville and Särndal 1992).
+    """Calibrate weights so that the `known` values add up to their `totals` (Deville and Särndal 1992).
 
-    Each weight moves in proportion to its own doubt, so that of a request that was certain stays.
+    Each weight is adjusted in proportion to 1 - chance, so a request that was certain to be drawn keeps its
+    weight. Returns None if no positive weights fit.
     """
     moves, factors = known * (weights * (1 - chances))[:, None], np.zeros(len(totals))
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):

@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 
 _ALPHA = 0.05
 _STAKES = np.linspace(0.025, 0.975, 20)
-"""The parts of her wealth that she may bet on one side."""
+"""The fractions of the gambler's wealth that may be bet on one side."""
 _PRIOR = (1 - _STAKES**2) ** 3 / ((1 - _STAKES**2) ** 3).sum() / 2
 _SUPPOSED = np.linspace(-1, 1, 201)
 
@@ -31,7 +31,7 @@ class Reviews:
 
     def _wealth(self, supposed: float, side: int) -> Floats:
         """After each review, from betting that the mean gain lies to one side of a supposed one."""
-        # A review that is not known goes against her.
+        # A review with an unknown outcome counts as a lost bet.
         gains, shares = np.nan_to_num(side * self.gains, nan=-1), self.shares
         seen, gained = (np.cumsum(values) - values for values in (shares, shares * gains))
         expected = ((side * supposed - gained) / np.maximum(1 - seen, shares)).clip(-1 + 1e-9, 1)
@@ -39,9 +39,9 @@ class Reviews:
         return np.asarray(_PRIOR @ np.exp(np.log(factors).cumsum(axis=1).clip(max=200)))
 
     def evidence(self, supposed: float = 0) -> Floats:
-        """Her wealth after each review.
+        """The gambler's wealth after each review.
 
-        It is negative where most of it comes from bets on the log's model.
+        It is given a minus sign where most of it comes from bets on the log's model.
         """
         above, below = self._wealth(supposed, 1), self._wealth(supposed, -1)
         return np.where(above >= below, 1, -1) * (above + below)
@@ -53,13 +53,13 @@ class Reviews:
         return int(np.sign(clear[-1])) if len(clear) else 0
 
     def p_value(self) -> float:
-        """The lowest alpha at which that would be clear."""
+        """The lowest alpha at which `better` would name a model."""
         return float(1 / np.abs(self.evidence()).max(initial=1))
 
     def limits(self) -> tuple[float, float]:
-        """The mean gains that are not yet ruled out."""
+        """The lowest and the highest mean gain that the reviews have not ruled out."""
         is_open = np.array([np.abs(self.evidence(gain)).max(initial=0) < 1 / _ALPHA for gain in _SUPPOSED])
-        # The true limit lies before the next step, which was ruled out.
+        # The exact limit lies between two grid points, so widen the interval almost to the next point.
         reach = 0.99 * (_SUPPOSED[1] - _SUPPOSED[0])
         left = _SUPPOSED[is_open] if is_open.any() else _SUPPOSED
         return max(-1, float(left[0] - reach)), min(1, float(left[-1] + reach))

@@ -88,7 +88,7 @@ def hybrid(
     """
     values = as_matrix([weights], "[weights]")[0].astype(np.float64)
     if not (np.isfinite(values) & (values >= 0)).all():
-        raise InputError("weights must be finite numbers from 0")
+        raise InputError("weights must be finite numbers of at least 0")
     return Kernel("hybrid", metric).pick(vectors, count, threads, factors(values, balance, metric))
 
 

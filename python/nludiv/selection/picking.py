@@ -108,7 +108,7 @@ class Picker:
     def near_edge(self, group: Group) -> Numbers:
         """The member that is less typical than three quarters of a sample of the group.
 
-        Those farther out are more often failures, but also more often about something else.
+        Members farther from the centre are more often failures, but also more often off topic.
         """
         some = group.members[:_EDGE_SAMPLE]
         vectors = vectors_of(self.encoder(), self.texts(some)).astype(np.float64)

@@ -89,7 +89,7 @@ def _share_out(groups: pl.DataFrame, size: int, kept: pl.DataFrame, follows_plan
         names = [
             intent or domain or "(none)" for domain, intent in firsts[left:].select("domain", "intent").rows()
         ]
-        runtime.notice(f"the size leaves {len(names):,} of the intents without a test: {some_of(names, 100)}")
+        runtime.notice(f"the size leaves {len(names):,} of the intents without a test: {some_of(names)}")
     for at in list(dict.fromkeys([*firsts["index"], *untested["index"]]))[:left]:
         added[at], left = 1, left - 1
 

@@ -65,7 +65,7 @@ def _has_stopped(session: SparkSession) -> bool:
 
 
 def on_driver(value: Any) -> Any:
-    """An option with its DataFrames, alone or in a list, as Arrow tables."""
+    """An option's value, with any Spark DataFrame in it collected as an Arrow table."""
     if isinstance(value, DataFrame):
         check(value)
         return value.toArrow()
@@ -73,12 +73,12 @@ def on_driver(value: Any) -> Any:
 
 
 def numbered(dataframe: DataFrame) -> DataFrame:
-    """The same columns as `c0`, `c1` and so on. Spark ignores case in a name, and trips over dots."""
+    """Rename the columns to `c0`, `c1` and so on. Spark ignores case in a name, and trips over dots."""
     return dataframe.toDF(*(f"c{at}" for at in range(len(dataframe.columns))))
 
 
 def signed(table: pl.DataFrame) -> pl.DataFrame:
-    """Spark has no unsigned numbers. Keys cross with the same bits, and counts as 64-bit numbers."""
+    """Make unsigned columns signed for Spark. Keys keep their bits, and smaller integers become Int64."""
     return table.with_columns(
         pl.col(pl.UInt64).reinterpret(signed=True), pl.col(pl.UInt8, pl.UInt16, pl.UInt32).cast(pl.Int64)
     )
@@ -95,10 +95,10 @@ def key_order() -> Column:
 
 
 def retried(action: Callable[[], T]) -> T:
-    """An action, run again if Spark gives up because a lost task gave other rows the second time.
+    """Run an action, and retry if Spark aborts a stage because its output is indeterminate.
 
-    Row numbers and a batch's sums change with the order in which rows arrive. The results do not, so what is
-    cached by then holds.
+    That happens when a lost task is rerun, since row numbers and batch sums depend on the order in which rows
+    arrive. The final results do not, so anything already cached stays valid.
     """
     for _ in range(_RETRIES):
         try:
@@ -152,7 +152,7 @@ class Step:
 
 
 def gathered(tables: Tables, whole: str | None = None, size: int = BATCH) -> Iterator[pl.DataFrame]:
-    """The same rows in tables of about `size`. Equal values of the sorted column `whole` are never parted."""
+    """Regroup rows into tables of about `size`. Rows that are equal in the sorted `whole` stay together."""
     waiting: list[pl.DataFrame] = []
     rows = 0
     for table in filter(len, tables):

@@ -1,4 +1,4 @@
-"""The rows of a log that a DataFrame of predictions answers otherwise."""
+"""The rows of a log whose answer differs from the one in a DataFrame of predictions."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ _THEIRS = "candidate:"
 
 @dataclass(frozen=True)
 class Compare:
-    """Joined rows to the log's, each with its `traffic`, whether it `differs`, and the other answer."""
+    """Turns joined rows into the log's rows, with `__traffic__`, `differs` and the candidate's answer."""
 
     reading: Reading
     columns: Columns
@@ -43,7 +43,7 @@ class Compare:
         return map(self.compared, gathered(tables))
 
     def sides(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-        """The log's own columns, and its utterances and the predictions row beside row."""
+        """Three tables in the same row order: the log's raw columns, its utterances, and the predictions."""
         theirs = rows.select(pl.selectors.starts_with(_THEIRS)).rename(
             lambda name: name.removeprefix(_THEIRS)
         )
@@ -92,18 +92,13 @@ def differing(
     pairs = [("source_id", "source_id"), ("source_id", "id"), ("id", "id"), ("text", "text")]
     keys = next(((ours[one], theirs[other]) for one, other in pairs if one in ours and other in theirs), None)
     if keys is None:
-        raise InputError(
-            "on Spark, the log and the predictions must both have a column `id`, or both one `text`"
-        )
+        raise InputError("on Spark, the log and the predictions must share a column `id` or a column `text`")
 
     # Spark ignores case in a name, and trips over dots.
-    answers = bridge.numbered(predictions).select(
-        *(
-            sf.col(f"c{predictions.columns.index(name)}").alias(f"p{at}")
-            for at, name in enumerate(dict.fromkeys(theirs.values()))
-        )
-    )
     names = list(dict.fromkeys(theirs.values()))
+    answers = bridge.numbered(predictions).select(
+        *(sf.col(f"c{predictions.columns.index(name)}").alias(f"p{at}") for at, name in enumerate(names))
+    )
     left, right = sf.col(f"c{log.columns.index(keys[0])}"), sf.col(f"p{names.index(keys[1])}")
     labels = [
         f"p{names.index(name)}" for role, name in theirs.items() if role in LABEL_ROLES or name == keys[1]

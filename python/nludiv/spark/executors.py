@@ -40,9 +40,10 @@ def _opened(name: str, pooling: str) -> Any:
 
 
 def shipped(context: SparkContext, encoder: Encoder | None) -> Any:
-    """What to broadcast for an encoder. A fastText file can be gigabytes, so it goes as a file.
+    """What to broadcast for an encoder. A fastText file can be gigabytes, so it is sent as a file.
 
-    Spark leaves such files on the workers. So one that nludiv trained, which holds a log's words, does not.
+    Spark leaves such files on the workers. An encoder that nludiv trained holds words from a log, so it is
+    sent in the broadcast instead.
     """
     if not (isinstance(encoder, FastTextEncoder | LibraryEncoder) and isinstance(encoder.origin, Path)):
         return encoder
@@ -65,7 +66,7 @@ def _bytes(size: str) -> int:
 
 
 def settings_of(context: SparkContext) -> dict[str, str]:
-    """A session's settings, with the cores of an executor where Spark gives it all that its machine has."""
+    """A session's settings. If a standalone cluster leaves `spark.executor.cores` unset, it is measured."""
     settings = dict(context.getConf().getAll())
     if settings["spark.master"].startswith("spark:") and _CORES not in settings:
         cores = context.parallelize([0], 1).map(lambda _: runtime.cores()).first()
@@ -90,7 +91,7 @@ def room(settings: Mapping[str, str]) -> tuple[int, list[str]]:
         cores = runtime.cores() if "*" in numbers else int(numbers[0]) if numbers else 1
         memory, advice = _machine_memory() // 2, []
     else:
-        # Nothing limits Python here, so it is taken to have as much again as the JVM.
+        # Nothing limits Python here, so assume that it has as much memory as the JVM's heap.
         if master.startswith("local-cluster") and _CORES not in settings:
             cores = int(numbers[1])
         memory, advice = heap, ["spark.executor.memory"]
@@ -99,7 +100,7 @@ def room(settings: Mapping[str, str]) -> tuple[int, list[str]]:
 
 
 def _machine_memory() -> int:
-    """Windows has no such call, and is taken to have 16 GB."""
+    """The machine's memory in bytes. Windows lacks `sysconf`, and is assumed to have 16 GB."""
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 16 << 30
 
 
@@ -111,7 +112,7 @@ def cost(method: Method, encoder: Encoder | None, text_bytes: float) -> float:
 
 
 def capacity(memory: int, each: float) -> int:
-    """The candidates that a worker can take in so many bytes. Every step takes a batch, whatever the room."""
+    """How many candidates of `each` bytes fit in a worker's `memory`. It is never less than one batch."""
     return max(BATCH, int((memory - _ANY_WORKER) / each))
 
 

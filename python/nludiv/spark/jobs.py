@@ -50,7 +50,7 @@ class Call:
     def mapped(
         self, dataframe: DataFrame, work: Callable[[bridge.Tables], bridge.Tables], example: pl.DataFrame
     ) -> DataFrame:
-        """Each partition through `work`, which gives tables like `example` and reaches each executor once."""
+        """Apply `work` to each partition. It must yield tables like `example`, and is broadcast once."""
         schema = bridge.spark_schema(example)
         gives = bridge.arrow_schema(self.session.createDataFrame([], schema))
         step, key = bridge.Step(work, bridge.arrow_schema(dataframe), gives), secrets.token_bytes(32)

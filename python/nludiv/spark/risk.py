@@ -17,7 +17,7 @@ from nludiv.spark.jobs import Call
 
 @dataclass(frozen=True)
 class JudgeRisks:
-    """Candidates with their `group`, to the columns of a shortlist."""
+    """Turns candidates that have a `group` into rows of a shortlist."""
 
     stand_in: StandIn
 

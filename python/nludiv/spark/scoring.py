@@ -28,7 +28,7 @@ _WHOSE, _ROW = "__whose__", "__row__"
 
 @dataclass(frozen=True)
 class _Score:
-    """Rows that are sorted by `_WHOSE`, to scored dialogues."""
+    """Turns rows that are sorted by `_WHOSE` into scored dialogues."""
 
     options: dict[str, Any]
     reading: Reading
@@ -53,7 +53,7 @@ class _Score:
 
 @dataclass(frozen=True)
 class _DateOrders:
-    """Rows to each `order` of day and month that their dates show."""
+    """Yields each `order` of day and month ("dmy" or "mdy") that the rows' dates prove."""
 
     columns: Columns
 
@@ -104,7 +104,8 @@ def score(
         reading["date_order"] = reading.get("date_order") or _date_order(call, dataframe, part, columns)
         numbers = {name: dtype for name, dtype in example.schema.items() if dtype.is_numeric()}
         step = _Score(options, reading, _conventions(dataframe, roles), numbers)
-        # Two ids with one hash only share a batch. Ids that differ in outer white space must share one.
+        # A hash collision is harmless, as it only puts two dialogues in one batch. Ids are trimmed first,
+        # because ids that differ only in outer white space name the same dialogue.
         whose = sf.regexp_replace(_text(dataframe, name), r"(?U)^\s+|\s+$", "")
         together = (
             bridge.numbered(dataframe)
@@ -117,11 +118,11 @@ def score(
         )
         counted = example.hstack(pl.DataFrame(schema=dict.fromkeys(long_replies.COUNTS, pl.Int64)))
         scored = call.stored(call.mapped(together.toDF(*blank.columns, _WHOSE), step, counted))
-        return call.result(_as_the_log_allows(scored))
+        return call.result(_without_withheld_rates(scored))
 
 
-def _as_the_log_allows(scored: DataFrame) -> DataFrame:
-    """Dialogues with the counts of `long_replies`, to the same without them and without withheld rates."""
+def _without_withheld_rates(scored: DataFrame) -> DataFrame:
+    """Drop the counts of `long_replies`, and set the rates to null if the log's score is withheld."""
     totals = bridge.collected(scored.select(*(sf.sum(name).alias(name) for name in long_replies.COUNTS)))
     if totals.select(long_replies.WITHHOLDS_SCORE).item():
         runtime.notice(f"there is no UE score, because {long_replies.CAUSE}")
@@ -136,7 +137,7 @@ def _text(dataframe: DataFrame, name: str) -> Column:
 
 
 def _conventions(dataframe: DataFrame, roles: dict[str, str]) -> Conventions:
-    """What only the whole log shows, from its different speakers and ratings."""
+    """The conventions that need the whole log, worked out from its distinct speakers and ratings."""
 
     def distinct(role: str) -> pl.Series:
         values = bridge.numbered(dataframe).select(_text(dataframe, roles[role])).distinct()

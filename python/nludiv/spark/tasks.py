@@ -40,7 +40,7 @@ class LogSchema:
     others: dict[str, str]
     """The log's other columns, each with the plain name that it has on Spark."""
     optional: list[str]
-    """Those of them that one machine leaves out where they are empty."""
+    """The other columns that a run on one machine leaves out if they are empty."""
 
     @classmethod
     def of(cls, log: pl.DataFrame, reader: UtteranceReader, has_units: bool) -> "LogSchema":
@@ -72,7 +72,7 @@ class LogSchema:
 
 @dataclass(frozen=True)
 class Read:
-    """Rows to utterances, with their `key`.
+    """Turns a log's rows into utterances with their `key`.
 
     Equal rows of a batch are added up, so that the commonest utterances do not swamp one task.
     """
@@ -128,7 +128,7 @@ class Read:
 
 @dataclass(frozen=True)
 class Resolve:
-    """Rows, sorted by `key`, to candidates with their `draw`, and whether each `is_free` to be picked."""
+    """Turns rows sorted by `key` into candidates, with their `draw` and whether each `is_free` to pick."""
 
     seed: int
     unavailable: NDArray[np.uint64]
@@ -169,7 +169,7 @@ class Divide:
 
 @dataclass(frozen=True)
 class Pick:
-    """Candidates, sorted by `group`, to the `key` of each test and its `place` in the test set."""
+    """Picks from candidates sorted by `group`. Yields each test's `key` and its `place` in the test set."""
 
     planned: pl.DataFrame
     method: Method
@@ -204,7 +204,7 @@ class Pick:
 
 @dataclass(frozen=True)
 class Finish:
-    """Picked candidates to tests, with columns that fit below the `kept` tests."""
+    """Turns picked candidates into tests, whose columns match those of the `kept` tests."""
 
     finisher: Finisher
     names: dict[str, str]

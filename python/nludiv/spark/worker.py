@@ -17,7 +17,7 @@ from nludiv.base.errors import InputError
 from nludiv.base.messages import Notice
 
 LISTENING = "nludiv.listening"
-"""A property of the jobs whose reports the driver reads. A result that is computed again later has none."""
+"""A Spark property that is set while the driver reads reports. It is unset if a result is recomputed."""
 
 
 class Report(NamedTuple):

@@ -16,7 +16,7 @@ def labels_of(texts: pl.Series, calls: pl.Series) -> pl.DataFrame:
 
 
 def relabelled(tests: pl.DataFrame) -> pl.DataFrame:
-    """Tests in which those that have calls have the labels of those calls."""
+    """Set each test's intent and slots from its `calls`. Tests without calls are unchanged."""
     if "calls" not in tests:
         return tests
     labels = labels_of(tests["text"], tests["calls"])
@@ -40,7 +40,7 @@ def requests_of(tests: pl.DataFrame) -> pl.Series:
 
 
 def step_numbers(tests: pl.DataFrame) -> pl.Series:
-    """Which call of the model in its turn each row is. Any row that is no step is like a first one."""
+    """Each row's step within its turn, from 1. A row without a step number counts as step 1."""
     numbers = column(tests, "step").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
     return (
         numbers.fill_null(1)

@@ -36,7 +36,7 @@ class Merged:
     disputed: pl.DataFrame
     """The `id` and `text` of the tests that people decided differently, and their `decisions`."""
     summary: dict[str, Any]
-    """With `decided_twice` tests, `agreement` is the share of them on which all agree."""
+    """Counts of the tests. `agreement` is the share of the `decided_twice` tests on which all agree."""
     _kept: guard.Kept = field(default_factory=guard.Kept)
 
     @fork_safe
@@ -62,10 +62,10 @@ def merge(
 ) -> Merged:
     """Join test sets, or several reviewers' copies of one.
 
-    A test that is in several files comes once, with the decision that a person made. If people decided
-    differently, it is to check again, and its `review_note` has their decisions. `only_checked` gives
-    training data: the checked tests' texts and labels, and nothing else. A model that was trained on a sample
-    looks perfect on it, so a sample goes into training data or among other tests only with `force`.
+    A test that is in several files appears once, with the reviewer's decision. If reviewers disagree, it goes
+    back to `to check`, and its `review_note` lists their decisions. `only_checked` gives training data: just
+    the texts and labels of the checked tests. Using a sample as training data, or mixing it with other tests,
+    needs `force`, because a model that is trained on a sample looks perfect on it.
 
     >>> copies = [[{"text": "stop", "intent": intent, "review": "ok"}] for intent in ("stop", "pause")]
     >>> merge(copies).tests["review", "review_note"].row(0)
@@ -119,7 +119,10 @@ def _sources(files: Source | Sequence[Source]) -> list[Source]:
 def _with_or_without_design(
     tables: list[pl.DataFrame], only_checked: bool, force: bool
 ) -> list[pl.DataFrame]:
-    """Copies of one sample stay a sample. Among other tests, its rows no longer stand for any traffic."""
+    """Keep the sample's design columns only when merging copies of one sample.
+
+    Mixed with other tests, a sample's rows no longer represent the traffic, so that needs `force`.
+    """
     names = {
         calls.column(table, "draw").str.extract(r"\((\w+)\)").max() if design.has_draws(table) else None
         for table in tables
@@ -128,8 +131,8 @@ def _with_or_without_design(
         return tables
     if not force and not only_checked and None not in names:
         raise InputError(
-            "these are different samples, and together they stand for no traffic. To carry reviews into a new"
-            " sample, draw it with ",
+            "these are different samples, and their union does not represent the traffic. "
+            "To carry reviews into a new sample, draw it with ",
             Option("keep"),
             "; to make ordinary tests of them, give ",
             Option("force", True),
@@ -145,7 +148,7 @@ def _with_or_without_design(
 
 
 def _described(tests: pl.DataFrame, number: int) -> pl.DataFrame:
-    """A file's tests, each with its `_state` and with what it is known by as `_test`."""
+    """A file's tests, each with its `_state` and a key `_test` that identifies it across files."""
     own = calls.column(tests, "id")
     of_words = ids(with_identity(tests.select(LABELS))["key"].fill_null(0))
     # Other ids may be the numbers of rows, which two files share by chance.
@@ -175,9 +178,9 @@ def _decisions(tests: pl.DataFrame) -> pl.Series:
 
 
 def _once(every: pl.DataFrame) -> pl.DataFrame:
-    """For each test, the row that a person did most with, in the place of its first row.
+    """One row for each test, in order of first appearance, with the notes of all its copies.
 
-    All notes are kept.
+    A decided copy is preferred, then one marked unsure, and then one with `also_right` answers.
     """
     has_note = calls.column(every, states.NOTE).is_not_null()
     rows = every.with_row_index("_row").with_columns(_first=pl.col("_row").min().over("_test"))
@@ -205,7 +208,7 @@ def _once(every: pl.DataFrame) -> pl.DataFrame:
 
 
 def _sent_back(tests: pl.DataFrame, disputed: pl.DataFrame) -> pl.DataFrame:
-    """The same, in which the disputed tests have their guesses as their labels again, and are to check."""
+    """Mark the disputed tests as to check, and reset their labels to their guesses."""
     if disputed.is_empty():
         return tests
     said = tests.select("_test").join(disputed, "_test", "left", maintain_order="left")["decisions"]

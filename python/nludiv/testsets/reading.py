@@ -33,7 +33,7 @@ def with_review(done: Converted) -> pl.DataFrame:
         if answers.is_in(list(_PRODIGY)).fill_null(False).all():
             tests = tests.with_columns(review=answers.replace(_PRODIGY))
     if not roles.keys() & {"slots", "annotated"} and not tests["slots"].list.len().sum():
-        # To delete the whole column of slots is not to correct them.
+        # Deleting the whole column of slots does not count as correcting them.
         tests = tests.drop("guessed_slots", strict=False)
     review = states.of(tests, lambda row: sheet.where(sheet.lines[row]))
     if roles.keys() & states.GUESSES:

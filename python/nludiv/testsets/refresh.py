@@ -30,7 +30,7 @@ class Refresh:
     kept: pl.DataFrame
     """The kept tests as utterances, with their `id`, and the keys and `logged_text` after masking."""
     rejected: pl.DataFrame
-    """The same for those that a person rejected. They stay as a record, but are no tests."""
+    """The tests that a person rejected, with the columns of `kept`. They stay only as a record."""
     others: pl.DataFrame
     """The other columns of the kept tests, and then those of the rejected ones."""
     excluded: NDArray[np.uint64]
@@ -44,7 +44,11 @@ class Refresh:
     def read(
         cls, keep: Source | None, exclude: Source | None, reading: Reading, masking: Masking
     ) -> "Refresh":
-        """The log's columns hold for a file that is laid out like it. No kept test is ever skipped."""
+        """Read the files of `keep` and `exclude`.
+
+        The column choices for the log also apply to a file with the same layout. `skip_bad` does not apply to
+        kept tests.
+        """
         columns = Columns.of("log", reading.get("columns"))
         batches = UtteranceReader(columns.lent("exclusions"), reading).batches(
             [] if exclude is None else exclude
@@ -65,8 +69,8 @@ class Refresh:
         once = _once(kept, review == states.TO_CHECK, answers)
         kept, table = kept.filter(once), table.filter(once)
         _check_agreement(kept, table)
-        # An untouched output that was built on no review holds nobody's work, even if its tests count as
-        # checked.
+        # A file that nludiv wrote without using any review, and that nobody has edited, holds no person's
+        # work. That is so even if its tests count as checked.
         is_untouched = origin.files and all(
             path.is_file() and receipts.find(path) == set() for path in origin.files
         )
@@ -117,11 +121,14 @@ class Refresh:
 
 
 def _keys(as_logged: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
-    """The keys that tests have in a log. A step's depends on its tools too, and only its id tells it."""
+    """The keys that tests have in a log.
+
+    A step's key also depends on its tools, so it is read from its id.
+    """
     keys = as_logged["key"].fill_null(0)
     if not {"id", "step", "calls"} <= {*table.columns}:
         return keys
-    # The id of a test that was stored unmasked is that of other words.
+    # If masking changes a test's text, its id came from the unmasked text and cannot be used.
     steps = (
         table["step"].is_not_null() & table["id"].str.contains(ID) & (as_logged["text"] == table["text"])
     ).arg_true()

@@ -1,4 +1,4 @@
-"""The guard on outputs, for a file of tests, which a run may also have kept."""
+"""Guarding against overwriting a person's work in a file of tests, such as the file given to `keep`."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +16,7 @@ from nludiv.utterances.schema import SCHEMA, stack
 
 
 def claim(name: files.PathLike, kept: guard.Kept, force: bool) -> None:
-    """Claim an output for tests. A kept file may be replaced if the tests are all that a person put in it."""
+    """Claim an output for tests. A kept file may be replaced only if it holds nothing but tests."""
     path = files.resolved(name)
     is_new_claim = not guard.is_claimed(path)
     files.claim(name, force, kept)

@@ -33,7 +33,8 @@ COLUMNS = ("review", *GUESSES)
 
 SLOT = pl.element().struct["name"] + " = " + pl.element().struct["value"]
 """Spells each of a list of slots for people."""
-# An empty cell would not do for no slots: some formats drop it, so it means that no guess was recorded.
+# No slots is written as "(none)". Some formats drop empty cells, so an empty cell means that no guess was
+# recorded.
 _SLOTS = pl.col("slots").list.eval(SLOT).list.sort().list.join("; ").replace("", NO_SLOTS)
 
 
@@ -44,7 +45,7 @@ def of_word(cell: str | None) -> str | None:
 
 
 def says(tests: pl.DataFrame, meaning: str) -> pl.Series:
-    """Whether each test's `review` is a word for `UNSURE`, or for `BOTH`. Its state does not tell those."""
+    """Whether each test's `review` has this `meaning`. Use it for `UNSURE` and `BOTH`, which `of` hides."""
     if "review" not in tests:
         return _has(tests)
     words = cells.as_text(tests["review"]).fill_null("")
@@ -72,7 +73,7 @@ def of(tests: pl.DataFrame, place: Callable[[int], Part] = lambda row: f"row {ro
     for row in meanings.is_null().arg_true().head(1):
         raise InputError(
             place(row),
-            f": `review` says {words[row][:60]!r}, which is no review state; write {OK}, {CORRECTED},"
+            f": `review` says {words[row][:60]!r}, which is not a review state; write {OK}, {CORRECTED},"
             f" {REJECTED}, {UNSURE} or {TO_CHECK} (or {BOTH}, in a comparison), or rename the column"
             " if it holds something else",
         )
@@ -94,7 +95,8 @@ def _is_changed(tests: pl.DataFrame, label: str) -> pl.Series:
     if (name := f"guessed_{label}") not in tests.columns:
         return _has(tests)
     now, guess = respelled(tests[label], cells.trimmed(tests[name]))
-    # An empty guess is one only in a row that nludiv picked, and an emptied label is no correction.
+    # An empty guess means "no label" only in a row that nludiv picked. Emptying a label does not count as
+    # correcting it.
     was_picked = _has(tests, *GUESSES) | is_from_dialogue(tests)
     return now.ne_missing(guess) & now.is_not_null() & was_picked
 
@@ -108,7 +110,7 @@ def _slots_changed(tests: pl.DataFrame) -> pl.Series:
 
 
 def calls_changed(tests: pl.DataFrame) -> pl.Series:
-    """Whether each test's calls are no longer the guessed ones. To free an argument corrects nothing."""
+    """Whether each test's calls differ from the guessed ones. Marking an argument as free does not count."""
     if not {"calls", "guessed_calls"} <= {*tests.columns}:
         return _has(tests)
     now, guess = (calls_in(tests[name])["bare_calls"] for name in ("calls", "guessed_calls"))
@@ -139,7 +141,7 @@ def with_guesses(tests: pl.DataFrame, is_guess: pl.Expr | pl.Series) -> pl.DataF
 
 
 def domains(tests: pl.DataFrame) -> pl.Series:
-    """Each test's domain, or null where it went with a guessed intent that a person has replaced."""
+    """Each test's domain. It is null if a person corrected the intent but left the guessed domain."""
     if "guessed_domain" not in tests.columns:
         return tests["domain"]
     return tests["domain"].set(_is_changed(tests, "intent") & ~_is_changed(tests, "domain"), None)

@@ -44,7 +44,7 @@ def _checked(tests: pl.DataFrame, limits: Limits) -> pl.DataFrame:
 
 
 def _held(tests: pl.DataFrame, limits: Limits) -> pl.Series:
-    """What a format must give back of each row."""
+    """The fields of each row that must be unchanged after writing and reading the format."""
     if not limits.has_spans:
         pair = pl.element().struct["name"] + "=" + pl.element().struct["value"].str.strip_chars()
         tests = tests.with_columns(pl.col("slots").list.eval(pair).list.sort())
@@ -69,7 +69,7 @@ def _write_within(
     rows, content = tests.to_dicts(), _rendered(write, tests)
 
     def changed(part: pl.DataFrame, content: bytes) -> set[int]:
-        """The rows that read back differently. Where even their number differs, halving finds them."""
+        """The rows that read back differently. If the row count differs, they are found by bisection."""
         reader = UtteranceReader()
         file = File(Path(f"tests{suffix}"), reader.columns, content=content)
         parts = sources.read(file, sources.format_of(file))
@@ -142,10 +142,10 @@ def write_tests(
     skip_bad: bool = False,
     force: bool = False,
 ) -> None:
-    """Write tests, or any utterances, whole or not at all. The name tells the format unless `format` does.
+    """Write tests, or any utterances, atomically. The file's suffix sets the format unless `format` does.
 
     Rasa YAML, CoNLL and CLU cannot hold every row. An error names such rows; `skip_bad` leaves them out.
-    Only with `force` does a `Selection`, or a table of its unchecked tests, replace a person's file.
+    Newly selected tests replace a file that a person made or edited only with `force`.
     """
     chosen = writers(path, format, skip_bad)
     given, tests = tests, sources.tests_of(tests)
@@ -153,7 +153,8 @@ def write_tests(
     own = tests.columns if isinstance(tests, pl.DataFrame) else getattr(tests, "column_names", [])
     order = own if set(own) == set(table.columns) else table.columns
     with guard.claiming():
-        # Any other table may be a person's work itself, on its way back to its file. It gets no receipt.
+        # Only freshly picked tests are guarded and get a receipt. Any other table may hold a person's edits,
+        # which they are saving back to their own file.
         if given is not tests or saving.are_fresh(table):
             saving.claim(path, getattr(given, "_kept", guard.Kept()), force)
         sources.write_table(table.select(pl.selectors.by_name(order)), path, chosen)

@@ -50,7 +50,10 @@ _SETTINGS: tuple[dict[str, Any], ...] = (
     {"temperature": 0},
     {},
 )
-"""Some servers take no schema, and some models no temperature. The first of these that is taken holds."""
+"""Request settings, tried in order until the server accepts one.
+
+Some servers reject a response schema, and some models reject a temperature.
+"""
 
 BEFORE, LONGEST_MESSAGE = 3, 2000
 """The earlier turns that the judge sees, and the characters of each message."""
@@ -68,8 +71,8 @@ class _Problem(NamedTuple):
 class Judge:
     """A labeller that asks an LLM about each turn. Pass it as `model`.
 
-    It sends masked text to `url` and nowhere else. A turn whose call fails, or whose answer is no status,
-    gets none, and is counted in a notice.
+    It sends masked text to `url` and nowhere else. If a call fails or its answer is not a valid status, the
+    turn stays unlabelled and is counted in a notice.
 
     Args:
         url: An OpenAI-compatible server, as in "http://localhost:8080/v1".
@@ -80,7 +83,7 @@ class Judge:
         cache: The folder that keeps the statuses, under hashes and with no text, so that a stopped run
             resumes. True is the user's cache folder, and False keeps none.
         key_variable: The environment variable that holds the key, if the server needs one.
-        key_header: The header that takes the key, if it is no bearer token.
+        key_header: The header that takes the key, if the server does not use a bearer token.
     """
 
     name = "judge"
@@ -113,10 +116,10 @@ class Judge:
             if key not in found:
                 questions[key] = question
         cached = sum(key in found for key in keys)
-        runtime.notice(
-            f"the judge will make {len(questions):,} calls to {self._client.name} for {len(keys):,} turns"
-            + f"; {cached:,} turns have a status in its cache, {files.shown(cache.path or '')}" * bool(cached)
-        )
+        plan = f"the judge will make {len(questions):,} calls to {self._client.name} for {len(keys):,} turns"
+        if cached:
+            plan += f"; {cached:,} turns have a status in its cache, {files.shown(cache.path or '')}"
+        runtime.notice(plan)
         problems: dict[str, _Problem] = {}
         with runtime.stage("Judging", len(questions)) as job:
             for done, (key, answer) in enumerate(self._answers(questions, bool(cached)), 1):
@@ -128,12 +131,13 @@ class Judge:
                 else:
                     problems[key] = _Problem(_BAD_ANSWER, repr(str(_content(answer) or answer)[:80]))
                 if done == len(problems) == _MOST_BAD_AT_FIRST and not cached:
-                    problem = (
-                        f"none of the first {done} answers is a status; the last: {problems[key].detail}"
+                    raise InputError(
+                        f"{self._client.name}: none of the first {done} answers is a status; "
+                        f"the last: {problems[key].detail}"
                     )
-                    raise InputError(f"{self._client.name}: {problem}")
                 job.advance(1)
-        # A server may change its model, so the answers of one with no name only serve to finish their run.
+        # Without a model name, the server could switch models unnoticed. So the cache is kept only until the
+        # run is complete.
         if self._model is None and not problems:
             cache.clear()
         met = [problems[key] for key in keys if key in problems]
@@ -147,7 +151,11 @@ class Judge:
         return Labels(np.array(statuses, np.uint8), pl.Series(reasons, dtype=pl.String))
 
     def _answers(self, questions: dict[str, str], has_statuses: bool) -> Iterator[tuple[str, Any]]:
-        """With `has_statuses` from an earlier run, all that is left may be what the server refuses."""
+        """Each question's key with the server's answer.
+
+        If the server refuses the first few questions, that is an error. The exception is a resumed run
+        (`has_statuses`), where the remaining questions may be just those that were refused before.
+        """
         # The shortest questions go first and alone: if they are refused, the cause is not their length.
         waiting, settings = dict(questions), None
         for tries, key in enumerate(sorted(questions, key=lambda key: len(questions[key]))[:_MOST_PROBES], 1):
@@ -181,7 +189,7 @@ def _cut(text: str) -> str:
 
 
 def _questions(dialogues: Dialogues) -> Iterator[str]:
-    """The JSON for each turn. Users' words stand only in its strings, so they cannot pass for the prompt."""
+    """The JSON for each turn. Users' words stay inside JSON strings, so they cannot pose as the prompt."""
     texts = dialogues.texts()
     # Masked before it is cut, since half an identifier would not be found.
     pairs = zip(*(Masking().texts(texts[side].fill_null("")) for side in ("user", "system")), strict=True)
@@ -190,7 +198,7 @@ def _questions(dialogues: Dialogues) -> Iterator[str]:
         for at in range(start, end):
             before, after = turns[max(start, at - BEFORE) : at], turns[at + 1] if at + 1 < end else None
             question = json.dumps({"before": before, "turn": turns[at], "after": after}, ensure_ascii=False)
-            # A server would take a chat template's own tokens, such as <|im_end|> or [/INST], for its own.
+            # Escape text such as <|im_end|> or [/INST], which a server would read as a special token.
             yield re.sub(r"<(?=\S)|\[(?=/?[A-Z_]+\])", lambda found: f"\\u{ord(found[0]):04x}", question)
 
 
@@ -204,7 +212,10 @@ def _content(answer: Any) -> Any:
 
 
 def status_in(answer: Any) -> str | None:
-    """The status in a chat completion that says one and no more. Thinking and a code fence may wrap it."""
+    """The status in a chat completion, or None if the completion says anything else.
+
+    A `<think>` section before the status and a code fence around it are allowed.
+    """
     content = _content(answer)
     if not isinstance(content, str) or answer["choices"][0].get("finish_reason") == "length":
         return None
@@ -216,7 +227,7 @@ def status_in(answer: Any) -> str | None:
 
 
 def _cache(folder: files.PathLike | bool, judge: str) -> Journal:
-    """The file that keeps one judge's statuses. The folder True is the user's cache folder."""
+    """The file that keeps one judge's statuses. `folder=True` means the user's cache folder."""
     if folder is False:
         return Journal(None)
     if folder is True:

@@ -26,9 +26,9 @@ class Labels:
     probabilities: Mapping[str, NDArray[np.floating]] = field(default_factory=dict)
     """Columns for `label` to add, such as `p_response_success`. NaN stands for unknown."""
     no_request: NDArray[np.bool_] | None = None
-    """For a labeller that does not know N: the turns that it left to the built-in one, which gave them N."""
+    """For a model that was not trained on N: the turns that got N from the built-in labeller."""
     suspects: NDArray[np.uint8] | None = None
-    """Other statuses, for finding failures, from a labeller that flags more turns for that than it scores."""
+    """A second set of statuses, made with the threshold for finding failures and not that for scoring."""
 
     @property
     def for_finding(self) -> NDArray[np.uint8]:

@@ -47,14 +47,15 @@ SIGNALS = {
     "no_next_request": (-0.4, ""),
     "praise": (-0.4, ""),
 }
-"""What each adds to the log-odds that the reply was wrong, and the reason that it gives if it weighs most.
+"""For each signal, what it adds to the log-odds that the reply was wrong, and its reason in words.
 
-Those with no reason are context, and cannot fail a turn by themselves.
+A failed turn shows the reason of its heaviest signal. Signals with an empty reason are only context, and
+cannot fail a turn by themselves.
 """
 PRIOR = -2.0
 """The log-odds where there is no signal. Users let many wrong replies pass."""
 THRESHOLD = math.log(0.3 / 0.7)
-"""A turn has failed from a probability of 0.3 on, since most of the evidence for a failure is weak."""
+"""A turn counts as failed at a probability of 0.3 or more, since most evidence of failure is weak."""
 UNKNOWN_LANGUAGE = "the language is not known"
 
 _OUTCOMES = {

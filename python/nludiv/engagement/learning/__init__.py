@@ -12,7 +12,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:
-    """One part's arrays, named for keeping beside those of other parts."""
+    """One part's arrays with `prefix.` before each name, so that all parts fit in one dict."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 

@@ -28,7 +28,7 @@ DAMAGE = (
 
 
 def pack(header: dict[str, Any], arrays: Arrays) -> bytes:
-    """The same model always gives the same bytes."""
+    """A model's file as bytes. The same model always gives the same bytes."""
     layout = {name: [array.dtype.newbyteorder("<").str, array.shape] for name, array in arrays.items()}
     members = {
         _HEADER: json.dumps({"format": FORMAT, "version": VERSION, **header, "arrays": layout}).encode()
@@ -60,6 +60,9 @@ def unpack(data: bytes) -> tuple[dict[str, Any], Arrays]:
 
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had English phrases alone, one kind under another name, and read every text whole."""
+    """Upgrade a header of format 1, which had only English phrases and read every text whole.
+
+    Its kind of phrase "advice" is now called "harmless".
+    """
     kinds = {"harmless" if kind == "advice" else kind: phrases for kind, phrases in header["phrases"].items()}
     return header | {"phrases": {"en": kinds}, "plain": True}

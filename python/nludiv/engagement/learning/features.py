@@ -111,9 +111,8 @@ class Features:
             from sklearn.feature_selection import chi2
 
             columns = np.flatnonzero(kept)
-            kept[columns[np.argsort(-chi2(terms[:, columns], targets)[0], kind="stable")[self.select :]]] = (
-                False
-            )
+            best_first = np.argsort(-chi2(terms[:, columns], targets)[0], kind="stable")
+            kept[columns[best_first[self.select :]]] = False
         return kept
 
     def _raw(
@@ -136,7 +135,7 @@ class Features:
             for embed in self._embedders:
                 vectors = np.pad(semantics.unit(embed(texts[1:] or ["-"])), ((1, 0), (0, 0)))
                 numbers += [vectors[places[place]] for place in WINDOWS[self.window]]
-                for first, second in user_pairs(self.window) * self.similarity:
+                for first, second in user_pairs(self.window) if self.similarity else []:
                     numbers.append(
                         (vectors[places[first]] * vectors[places[second]]).sum(axis=1, keepdims=True)
                     )

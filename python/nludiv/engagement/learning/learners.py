@@ -19,7 +19,7 @@ PerClass = NDArray[np.float64]
 """Scores or probabilities: a row per turn and a column per class."""
 _INNER_FOLDS = 4
 _TREE_SHARE = 0.75
-"""The stacked model's scores are this part the trees', and the rest the linear model's."""
+"""The weight of the trees in the stacked model's scores. The linear model has the rest."""
 _ROUNDS, _LEARNING_RATE, _LEAF_PENALTY = 200, 0.1, 5
 _FEW = 50
 """Nothing is tuned on fewer turns than this."""
@@ -41,7 +41,7 @@ class Examples:
     seed: int
     penalty: tuple[float, float] = _PENALTIES[0]
     is_noisy: bool = False
-    """Whether the text tells failures only poorly, as with long replies and users' own verdicts."""
+    """Whether the text predicts failures poorly, as when replies are long or labels are user feedback."""
 
     @property
     def classes(self) -> int:
@@ -59,7 +59,10 @@ class Examples:
         )
 
     def split(self) -> tuple["Examples", "Examples"]:
-        """Turns to train on, and to test on: the last dialogues, since neighbours often share a user."""
+        """Split into training and held-out turns.
+
+        The last dialogues are held out as one block, since neighbouring dialogues often share a user.
+        """
         is_held = self.dialogues >= self.dialogues[-len(self.dialogues) // _INNER_FOLDS]
         return self[~is_held], self[is_held]
 
@@ -125,10 +128,11 @@ def _best_f1(held: Examples, scores: PerClass) -> float:
 
 
 def tuned(examples: Examples) -> tuple[Examples, Arrays]:
-    """Give noisy examples the penalty that suits them, and a `threshold` for failures.
+    """For noisy examples, choose the penalty and the probability `threshold` for flagging a failure.
 
-    Examples are noisy if logistic regression gets less than halfway to 1 from the F1 of flagging all turns.
-    Few failures are then likelier than not. The best threshold is half the best F1 (Lipton et al. 2014).
+    Examples are noisy if the F1 of logistic regression is nearer to the F1 of flagging every turn than to 1.
+    Few failures then reach a probability of 0.5, and the best threshold is half the best F1 (Lipton et al.
+    2014).
     """
     training, held = examples.split()
     if min(len(training.targets), len(held.targets)) < _FEW:
@@ -147,7 +151,7 @@ def tuned(examples: Examples) -> tuple[Examples, Arrays]:
 
 
 def score_threshold(model: str, examples: Examples) -> NDArray[np.float64]:
-    """The probability from which a model flags as many new turns as fail, which is what a score needs."""
+    """The threshold at which a model flags as many unseen turns as really fail, so scores are unbiased."""
     (fit, predict), (training, held) = LEARNERS[model], examples.split()
     failing = predict(fit(training), held.matrix)[:, held.is_failure].sum(axis=1)
     return np.quantile(failing, [1 - examples.is_failure[examples.targets].mean()])
@@ -254,7 +258,7 @@ def _fit_stacked(examples: Examples) -> Arrays:
     stacked = replace(examples, matrix=_stack(examples.matrix, _out_of_fold(_fit_logistic, examples)))
     prior = np.log(np.bincount(examples.targets))
     trees = _packed(_boosted(stacked, prior))
-    # Rare statuses get a little more than their due, since macro-F1 counts each status alike.
+    # Rare statuses get a small boost, since macro-F1 counts all statuses equally.
     lift = -0.25 * prior
     return (
         under("linear", _fit_logistic(examples))

@@ -42,7 +42,7 @@ def fit_topics(texts: list[str], seed: int) -> Arrays:
 
 
 def topics(arrays: Arrays, texts: list[str]) -> Vectors:
-    """The root of each topic's share, by the variational updates of Blei et al. 2003."""
+    """The square root of each topic's share in each text, by the variational updates of Blei et al. 2003."""
     counts, of_words = _counts(texts, words.unpack(arrays["words"])), arrays["topics"]
     shares = np.ones((len(texts), of_words.shape[1]))
     for _ in range(_STEPS):
@@ -96,7 +96,7 @@ def doc2vec(arrays: Arrays, texts: list[str]) -> Vectors:
 
 
 def fit_encoder(spec: Any, texts: list[str]) -> Arrays:
-    """fastText on the texts themselves, or nothing to learn for any other encoder."""
+    """Train fastText on the texts if `spec` is "fasttext". Other encoders need no training."""
     from nludiv.encoders import train_encoder
 
     return {"model": np.frombuffer(train_encoder(texts).to_bytes(), np.uint8)} if spec == TRAINED_HERE else {}

@@ -32,7 +32,7 @@ def unpack(packed: NDArray[np.uint8]) -> list[str]:
 
 
 def numbered(tokens: pl.Series, words: list[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For every token in turn, the position of its text and its own among `words`, or -1."""
+    """For each token: the index of its text, and its index in `words` (-1 if it is not there)."""
     flat = tokens.explode(empty_as_null=False)
     numbers = flat.replace_strict(words, list(range(len(words))), default=-1, return_dtype=pl.Int64)
     return np.repeat(np.arange(len(tokens)), tokens.list.len().to_numpy()), numbers.to_numpy()

@@ -24,7 +24,7 @@ class Conll(TextEditor):
 
     def _changed(self, text: str, cells: Cells) -> str:
         lines = re.split(r"\r?\n", text)
-        # A token that is a hash has a tag after it, where a comment has its name.
+        # A line that starts with "#" is a comment, unless it is a token with its tag, such as "#1 B-rank".
         count = next(
             (at for at, line in enumerate(lines) if not re.match(r"#(?!\S*\s+(O|[BI]-\S+)$)", line)),
             len(lines),
@@ -41,7 +41,7 @@ class Conll(TextEditor):
                 continue
             own = re.compile(rf"#\s*{re.escape(name)}\s*[=:]")
             at = next((at for at, line in enumerate(comments) if own.match(line)), len(comments))
-            comments[at : at + 1] = [f"# {name} = {flat(value)}"] * (value is not None)
+            comments[at : at + 1] = [] if value is None else [f"# {name} = {flat(value)}"]
         return self._newline.join(comments + tokens)
 
     def _read(self, sentence: str) -> dict[str, Any]:

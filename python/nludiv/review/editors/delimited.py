@@ -71,7 +71,7 @@ class Delimited(TextEditor):
         is_quoted = re.compile(r'(?s) *"(?:[^"]|"")*+" *').fullmatch
         if all(is_quoted(cell) or '"' not in cell for cell in raw):
             return raw
-        # A bare quotation mark is text only by its place in the row, so such cells get proper marks.
+        # A quotation mark in an unquoted cell could be misread once the row changes, so quote such cells.
         if self._delimiter == "\t":
             return list(map(self._quoted, text.split("\t")))
         return [cell if is_quoted(cell) else self._quoted(cell) for cell in raw]

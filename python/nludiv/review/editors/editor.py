@@ -18,7 +18,7 @@ from nludiv.utterances.schema import SCHEMA
 
 
 class Json(str):
-    """Text that is JSON. A file in JSON takes it as it is, and any other as text."""
+    """Text that is already JSON. A JSON file stores it as a value, and other formats store it as text."""
 
 
 Cells = Mapping[str, str | list[dict[str, Any]] | None]
@@ -45,7 +45,7 @@ class Editor(ABC):
 
 
 class TextEditor(Editor):
-    """A text file in pieces: what stands before the first row, that row, what stands before the next..."""
+    """A text file cut into pieces. Those at odd positions are rows, and the others the text between them."""
 
     def __init__(self, file: File, spans: Iterable[Span]) -> None:
         self._pieces: list[str] = cut(file.decoder.whole(file.text), spans)

@@ -1,7 +1,8 @@
 """Excel workbooks.
 
 The libraries that can save a workbook drop what they do not know, such as threaded comments and shapes. So
-only the XML of the rows that change is touched, with what `excel_parts` makes follow. The rest is copied.
+only the XML of the rows that change is touched, and `excel_parts` updates the formulas, tables and filters
+that depend on them. The rest is copied.
 """
 
 import io
@@ -27,7 +28,7 @@ _DIMENSION = re.compile(rb"<(\w+:)?dimension [^>]*/>")
 
 
 class _Worksheet:
-    """Where a worksheet's XML has its rows, and what a cell's new value must keep clear of."""
+    """The positions of a worksheet's rows in its XML, and its merged cells, header and tables."""
 
     def __init__(self, part: str, xml: bytes) -> None:
         self.part = part
@@ -51,7 +52,7 @@ class _Worksheet:
 
         def end(tag: str) -> None:
             at = parser.CurrentByteIndex
-            # A row with no cells is one tag, and needs no place.
+            # An empty row is a single self-closing tag, and is not recorded.
             if (
                 tag.endswith("row")
                 and xml.startswith(f"</{tag}>".encode(), at)
@@ -143,7 +144,7 @@ class Workbook(Editor):
 
 
 def _cells(row: Element) -> Iterator[tuple[int, Element]]:
-    """Each cell of a row, after its column from 0."""
+    """Each cell of a row as (column, cell). Columns count from 0."""
     column = -1
     for cell in row.getElementsByTagName(row.tagName.removesuffix("row") + "c"):
         column = xl_cell_to_rowcol(cell.getAttribute("r"))[1] if cell.hasAttribute("r") else column + 1
@@ -151,7 +152,7 @@ def _cells(row: Element) -> Iterator[tuple[int, Element]]:
 
 
 def _drop_results(row: Element, spared: set[int]) -> None:
-    """Remove what the formulas of a changed row last gave, except in some columns."""
+    """Remove the cached results of a changed row's formulas, except in the `spared` columns."""
     prefix = row.tagName.removesuffix("row")
     for column, cell in _cells(row):
         if column not in spared and cell.getElementsByTagName(f"{prefix}f"):

@@ -23,7 +23,7 @@ _BEFORE_CALCULATION = {
 
 
 def recalculated(workbook: bytes) -> bytes:
-    """The workbook's own part, with the order to calculate every formula again when it is opened."""
+    """`workbook.xml` with the flag that recalculates every formula when the file is opened."""
     document = expatbuilder.parseString(workbook, namespaces=False)
     root = document.documentElement
     assert root
@@ -40,7 +40,7 @@ def recalculated(workbook: bytes) -> bytes:
 
 
 def without_results(xml: bytes) -> bytes:
-    """Cells without what their formulas last gave. LibreOffice calculates only those again."""
+    """XML without cached formula results. LibreOffice only recalculates formulas that have no result."""
     return _RESULT.sub(rb"\1", xml)
 
 

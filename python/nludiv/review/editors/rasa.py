@@ -42,9 +42,10 @@ def _put(text: str, mapping: Any, key: str, spelled: str, newline: str) -> str:
     """YAML with a new value for one key of one of its mappings."""
     if old := _value(mapping, key):
         start, end = old.start_mark.index, old.end_mark.index
-        return f"{text[:start]}{' ' * (start == end)}{spelled}{text[start + len(text[start:end].rstrip()) :]}"
+        space = " " if start == end else ""
+        return f"{text[:start]}{space}{spelled}{text[start + len(text[start:end].rstrip()) :]}"
     if mapping.flow_style:
-        at, entry = mapping.start_mark.index + 1, f"{flow(key)}: {spelled}" + ", " * bool(mapping.value)
+        at, entry = mapping.start_mark.index + 1, f"{flow(key)}: {spelled}" + (", " if mapping.value else "")
     else:
         first = mapping.value[0][0].start_mark
         at, entry = first.index, f"{key}: {spelled}{newline}{' ' * first.column}"
@@ -74,7 +75,7 @@ class RasaYaml(TextEditor):
         words = [word for sheet in sheets for word in sheet.cells.get_column("review", default=sheet.lines)]
         self._rejected = {at for at, word in zip(self._rows, words, strict=True) if is_rejection(word)}
         if not examples:
-            raise InputError("its examples are lines of a block, which have no `metadata`")
+            raise InputError("its examples are plain lines under `examples: |`, which cannot have `metadata`")
 
     @staticmethod
     def _examples(text: str) -> Iterator[tuple[int, Span, _Heading, bool]]:
@@ -137,7 +138,8 @@ class RasaYaml(TextEditor):
         parts = []
         for at, heading in enumerate(self._headings):
             parts.append(self._pieces[2 * at])
-            # A rejected example is a comment for Rasa, and so is its heading, which must not be left empty.
+            # A rejected example is commented out, so that Rasa ignores it. It gets a heading of its own, also
+            # commented out, because a heading without examples is not allowed.
             is_rejected, own = at in self._rejected, self._pieces[2 * at + 1]
             is_other = heading.name != self._headings[at - 1].name or is_rejected != (
                 at - 1 in self._rejected

@@ -40,7 +40,8 @@ class _Objects(TextEditor):
                 text = text[: values[name][0]] + spelled + text[values[name][1] :]
             elif value is not None:
                 end = spans[-1][1] if spans else text.index("{") + 1
-                text = f"{text[:end]}{', ' * bool(spans)}{json.dumps(name)}: {spelled}{text[end:]}"
+                comma = ", " if spans else ""
+                text = f"{text[:end]}{comma}{json.dumps(name)}: {spelled}{text[end:]}"
         return text
 
 

@@ -8,7 +8,7 @@ const TYPES = { '"': "string", "{": "object", "[": "list", t: "boolean", f: "boo
 
 const typeOf = (json) => (json ? TYPES[json[0]] ?? "number" : "");
 
-/** What was typed, as JSON. It is a string if it is no JSON, or if the schema asks for a string. */
+/** What was typed, as JSON. It becomes a string if it is not valid JSON, or if the schema wants a string. */
 function asJson(typed, schemaType) {
   if (!typed) return "";
   try {
@@ -20,7 +20,7 @@ function asJson(typed, schemaType) {
   return JSON.stringify(typed);
 }
 
-/** Calls as JSON. An argument with no name is all that a tool was given, and one with no value is left out. */
+/** Calls as JSON. An argument without a name stands for all of `arguments`. Empty ones are left out. */
 function spelled(calls) {
   const one = ({ name, args, free }) => {
     const members = args.filter(({ json }) => json).map(({ name, json }) => `${JSON.stringify(name)}:${json}`);
@@ -124,7 +124,7 @@ export class Calls extends Editor {
     this.changeCall(call, { args: args.toSpliced(arg, 1), free: free.filter((name) => name !== args[arg].name) });
   }
 
-  /** Makes the edited calls, or else the answer that failed, right beside the test's own. */
+  /** Adds a second right answer: the edited calls or, if nothing was edited, the model's failed answer. */
   addRightAnswer() {
     const { calls, others } = this.labels;
     const isEdited = spelled(calls) !== spelled(this.item.calls);

@@ -12,7 +12,7 @@ function matching(names, query) {
   return found.sort((a, b) => rank(a) - rank(b));
 }
 
-/** Asks before a name is made up. Enter declines, so that a typo and a hasty hand cannot make one. */
+/** Asks before a new name is created. Enter declines, so that a typo followed by Enter creates nothing. */
 export function confirmNew(kind, name, why, create) {
   const dialog = $("confirm");
   dialog.querySelector("h2").replaceChildren(`Create the ${kind} “`, make("bdi", {}, name), "”?");

@@ -127,7 +127,7 @@ function press(event) {
   if (!isUndo(event) && item?.press(event)) return true;
   const action = isUndo(event) ? "undo" : SHORTCUTS.get(event.key);
   if (!action || isSearching) return false;
-  // A key that is held down may leaf through the items, and must not decide them unseen.
+  // A key that is held down may move through the items, but must not decide ones that nobody has seen.
   if (!event.repeat || ["skip", "back", "forward"].includes(action)) actions[action]();
   return true;
 }

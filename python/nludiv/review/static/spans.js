@@ -4,7 +4,7 @@ import { make } from "./dom.js";
 
 const length = (text) => [...text].length;
 
-/** The words or graphemes of a text, as {start, end}. White space is none, and a slot's edge ends one. */
+/** The words or graphemes of a text, as {start, end}. They skip white space and split at slot edges. */
 export function units(text, slots, granularity) {
   const edges = slots.flatMap((slot) => [slot.start, slot.end]).sort((a, b) => a - b);
   const found = [];

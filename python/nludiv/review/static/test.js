@@ -52,7 +52,7 @@ export class Test extends Editor {
       const same = this.labels.slots.find((slot) => slot.start === start && slot.end === end);
       const slot = same?.name === name ? same : { name, value: this.selectedText(), start, end };
       const place = (one) => one.start ?? this.item.text.length;
-      // A value that stands twice in the text has no span until one of them is marked.
+      // A value that occurs twice in the text has no span until the reviewer marks one occurrence.
       const others = this.unselectedSlots();
       const unplaced = others.find((one) => one.start === null && one.name === name && one.value.toLowerCase() === slot.value.toLowerCase());
       this.change({ slots: [...others.filter((one) => one !== unplaced), slot].sort((a, b) => place(a) - place(b)) });

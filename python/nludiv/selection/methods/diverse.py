@@ -21,7 +21,7 @@ class Diverse(Method):
     kernel: ClassVar[str]
 
     def needs_vectors(self, candidates: int, kept: int, added: int) -> bool:
-        """With one test there is no pair to spread, and with all there is no choice."""
+        """Not if the group ends up with a single test, or if it takes all of its candidates or none."""
         return 0 < added < candidates and kept + added > 1
 
     def weights(self, candidates: _core.Candidates) -> Scores | None:
@@ -47,7 +47,7 @@ class MaxSum(Diverse):
     kernel, uses_sketch = "maxsum", True
 
     def pick(self, picker: Picker) -> list[Numbers]:
-        """A topic's only test must both stand for the topic and be hard."""
+        """As `Diverse.pick`, but a topic with one test gets a member that is unusual yet still on topic."""
         return [
             picker.near_edge(group) if group.is_topic and group.sizes[1:] == (0, 1) else picks
             for group, picks in zip(picker.groups, super().pick(picker), strict=True)

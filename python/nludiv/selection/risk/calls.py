@@ -1,4 +1,4 @@
-"""The risk of a step in a log of tool calls. Its own request says more of that than the stand-in does."""
+"""The risk of a step in a log of tool calls. Signs in the step's request weigh more than the stand-in."""
 
 import polars as pl
 
@@ -9,7 +9,10 @@ STAND_IN = 0.15
 
 
 def with_doubts(verdicts: pl.DataFrame, doubts: pl.DataFrame) -> pl.DataFrame:
-    """The stand-in's verdicts, row beside row with `Steps.doubts`. A step's strongest sign is its `kind`."""
+    """Combine the stand-in's verdicts with the matching rows of `Steps.doubts`.
+
+    A step's `kind` of failure becomes its strongest sign, if it has one.
+    """
     chance = STAND_IN * (1 - (-verdicts["surprise"]).exp())
     return verdicts.with_columns(
         doubts["surprise"].fill_null(0) - (1 - chance).log(),

@@ -14,7 +14,7 @@ from nludiv import _core
 from nludiv.base import runtime
 
 DECAY = 0.9
-"""Each further candidate with the same kind of failure in the same intent counts this much less."""
+"""A candidate's merit is multiplied by this for each better one with its intent and kind of failure."""
 NEAR_DUPLICATES = "tests that are near-duplicates of others or junk, because nothing better was left"
 
 _LONGEST = 200_000
@@ -32,7 +32,7 @@ class Quota:
 
 
 Shortlist = Callable[[list[int], int], pl.DataFrame]
-"""Takes a number for each group and one for the whole log, and gives so many of their best candidates.
+"""Returns the best candidates, given how many to take from each group and from the whole log.
 
 The best have the highest `merit`, and then the lowest key. The columns are `key`, `text`, `group`, `merit`
 and `kind`.
@@ -47,12 +47,12 @@ def merit(verdicts: pl.DataFrame) -> pl.Series:
 def choose(quotas: Sequence[Quota], shortlist: Shortlist, is_shared: bool) -> pl.DataFrame:
     """The picked rows of the shortlist, by group and then by merit.
 
-    With `is_shared`, only the total follows the plan.
+    With `is_shared`, the groups share one total, so a group may get more or fewer tests than its quota.
     """
     total, depth = sum(quota.added for quota in quotas), 1
     while True:
         lengths = [min(quota.candidates, depth * (3 * quota.added + 30)) for quota in quotas]
-        choice = _Choice(quotas, shortlist(lengths, depth * 30 * total * is_shared))
+        choice = _Choice(quotas, shortlist(lengths, depth * 30 * total if is_shared else 0))
         needs = choice.share() if is_shared else choice.fill_groups()
         has_more = any(lengths[group] < quotas[group].candidates for group in needs)
         if not has_more or choice.rows.height > _LONGEST:
@@ -90,7 +90,10 @@ class _Choice:
         self.makeshifts = 0
 
     def share(self) -> set[int]:
-        """One test for each intent that has none, up to half of all, and the rest from the whole log."""
+        """Give each untested intent a test, using at most half the total.
+
+        Pick the rest from the whole log.
+        """
         intents = self._intents[self._groups]
         riskiest_first = intents[np.sort(np.unique(intents, return_index=True)[1])]
         untested = riskiest_first[~np.isin(riskiest_first, self._intents[self._has_kept])]
@@ -111,7 +114,10 @@ class _Choice:
         return self._take(self._intents, wanted.astype(int), with_junk=True)
 
     def _take(self, lots: NDArray[np.int64], wanted: NDArray[np.int64], with_junk: bool) -> set[int]:
-        """Pick `wanted[lot]` more tests from the groups of each lot. `lots` has each group's."""
+        """Pick `wanted[lot]` more tests from each lot.
+
+        A lot is a set of groups, and `lots[group]` names it.
+        """
         if not wanted.any():
             return set()
         table = self.rows.select("text", group=pl.Series(lots[self._groups], dtype=pl.UInt32))

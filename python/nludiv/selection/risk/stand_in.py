@@ -17,7 +17,7 @@ from nludiv.utterances.candidates import Log
 MOST_ROWS = 50_000
 """No more of a log than this is learnt from."""
 FEWEST_ROWS = 5
-"""An intent with fewer candidates is too rare to be learnt, so no other one is suggested in its place."""
+"""An intent with fewer candidates is too rare to learn, so its rows get no `suggested_intent`."""
 
 _COLUMNS = ["key", "intent_key", "text", "domain", "intent", "slots", "weight"]
 
@@ -44,7 +44,7 @@ class StandIn:
 
     @classmethod
     def learn(cls, log: Log, checked: bool = False) -> Self:
-        """Learn from as many rows of each intent as of any other, so that rare intents are known too."""
+        """Learn from a sample that is balanced across intents, so that rare intents are learnt too."""
         return cls(log.sample_intents(MOST_ROWS), checked, log.doubts())
 
     def __reduce__(self) -> tuple[Any, ...]:

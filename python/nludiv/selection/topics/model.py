@@ -78,7 +78,8 @@ class TopicModel:
         with runtime.stage("Finding topics"):
             vectors = _rounded(vectors_of(encoder, sample.to_list())).astype(np.float64)
             centre = np.rint(vectors.mean(axis=0))
-            # Means of word vectors lie along a few axes, which drown the rest. A transformer's do not.
+            # Averaged word vectors vary mostly along a few axes, so they are whitened. A transformer's
+            # vectors do not need that.
             power = _WHITENING if isinstance(encoder, FastTextEncoder | LibraryEncoder) else 0
             with threadpool_limits(1):
                 whitening = _whitening(vectors - centre, power, count)
@@ -106,6 +107,6 @@ class TopicModel:
         return np.concatenate([np.empty(0, np.uint64), *map(self.of_vectors, batches)])
 
     def of_vectors(self, vectors: Floats | _core.Embedding) -> NDArray[np.uint64]:
-        """The same for texts that the encoder has had already."""
+        """The topic of each text, given the texts' vectors."""
         found = _core.assign_topics(vectors, self.directions, self.offsets, runtime.job())
         return found.astype(np.uint64) + 1

@@ -1,4 +1,4 @@
-"""What tells a reader what each topic is about: its terms and its examples."""
+"""Describing each topic by its terms and examples."""
 
 import polars as pl
 
