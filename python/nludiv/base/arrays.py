@@ -24,7 +24,10 @@ def as_matrix(vectors: object, name: str = "vectors") -> NDArray[np.floating]:
 
 @contextmanager
 def unchecked_texts(texts: Iterable[Any]) -> Iterator[list[str]]:
-    """A list for a block that fails on anything but strings, and so checks them at no cost."""
+    """Yield `texts` as a list, without checking its items.
+
+    The block must fail on an item that is not a string. That failure is raised as an `InputError`.
+    """
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
         raise InputError(f"texts must be a list of strings, not one {type(texts).__name__}")
     listed = texts.to_list() if hasattr(texts, "to_list") else texts if type(texts) is list else list(texts)

@@ -15,7 +15,8 @@ def attach(
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
     """A package's `__getattr__`, `__dir__` and `__all__`.
 
-    Every public function is made safe after `fork` here, except those `without_tables`, which need no care.
+    Every public function is wrapped in `fork_safe`, except those in `without_tables`, which do not use
+    polars.
     """
     load, list_names, names = lazy_loader.attach_stub(package, file)
 

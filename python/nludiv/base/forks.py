@@ -27,7 +27,10 @@ def python(script: str) -> dict[str, Any]:
 
 
 def fork_safe(function: Callable[P, T]) -> Callable[P, T]:
-    """A function that uses polars, made safe. `exports` and `Result` apply this to the public API."""
+    """Wrap a function that uses polars, so that it also works in a forked child.
+
+    `exports` and `Result` apply this to the public API.
+    """
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -40,7 +43,8 @@ def fork_safe(function: Callable[P, T]) -> Callable[P, T]:
             request = pickle.dumps((call, args, kwargs))
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise InputError(
-                f"after fork, the arguments must be picklable ({error}); or start processes by spawn"
+                f"after fork, the arguments must be picklable ({error}); "
+                "pass picklable ones, or start processes with the spawn method"
             ) from None
         script = "from nludiv.base.forks import serve; serve()"
         result, raised = pickle.loads(
@@ -61,7 +65,7 @@ def serve() -> None:
     try:
         function, args, kwargs = pickle.load(sys.stdin.buffer)
         result = function(*args, **kwargs)
-        # A table that is made on first use could not be made in the child.
+        # Compute cached properties now, because the forked child cannot run polars to compute them later.
         for name, member in vars(type(result)).items():
             if isinstance(member, cached_property):
                 with suppress(InputError):

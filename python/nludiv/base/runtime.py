@@ -71,9 +71,9 @@ def stage(name: str, total: int | None = None) -> Iterator[Job]:
 
 
 def ahead(items: Iterable[T]) -> Iterator[T]:
-    """The same items, each made while the one before it is used.
+    """Yield the items, while a background thread already produces the next one.
 
-    Under a cap on threads, they are made in turn.
+    No thread is started if the job is limited to one thread, or to fewer than there are cores.
     """
     if job().threads < max(2, cores()):
         yield from items
@@ -104,7 +104,7 @@ def ahead(items: Iterable[T]) -> Iterator[T]:
 
 
 def notice(*parts: Part, count: int | None = None, first: Sequence[Part] = ()) -> None:
-    """Tell the user something that is no error. It reaches standard error unless logging is set up.
+    """Log a warning for the user. It reaches standard error unless logging is set up.
 
     A notice about rows gives their `count` and the `first` of them, as a `Notice` holds them.
     """

@@ -16,9 +16,11 @@ _VERDICTS = ("label", "feedback", "_rating")
 
 
 def wanted(rows: pl.DataFrame) -> pl.Series:
-    """The positions of the rows to keep: each call's own turn, and its history where no call is nearer to it.
+    """The positions of the rows to keep, so that a turn which several calls repeat is counted once.
 
-    The calls may come in any order, and rows that were kept may be passed again beside more.
+    Each call keeps its own turn. An earlier turn is kept only from the call that has it nearest to its end.
+
+    The calls may come in any order. Rows that were kept may be passed in again, together with new ones.
     """
     distance = pl.col("_distance")
     settled = pl.when(~pl.col("_is_open")).then(distance)
@@ -38,7 +40,7 @@ def wanted(rows: pl.DataFrame) -> pl.Series:
 
 
 def only(rows: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
-    """Some rows, with their texts copied. Otherwise they would keep the memory of the others' texts too."""
+    """The `kept` rows. Their texts are copied, so that the memory of the dropped rows can be freed."""
     return rows if len(kept) == rows.height else rows[kept].with_columns(pl.col(pl.String) + "")
 
 
@@ -53,7 +55,11 @@ def linked(rows: pl.DataFrame) -> pl.DataFrame:
     calls = (calls.sort("time", maintain_order=True) if "time" in calls else calls).with_row_index()
 
     def ranked(name: str) -> pl.DataFrame:
-        """Conversations may open alike, so the nth call to go on from an opening takes the nth one."""
+        """Number the calls that share a link.
+
+        Several conversations may start with the same messages. The nth call that continues such a start is
+        paired with the nth call that ended in it.
+        """
         return calls.select("index", link=name, rank=pl.int_range(pl.len()).over(name))
 
     ends = pl.concat(ranked(name) for name in ("_after", "_response") if name in calls)

@@ -19,14 +19,17 @@ _ENOUGH_RATINGS = 20
 
 @dataclass
 class Conventions:
-    """What only the whole of a log shows. A stream learns it as it goes, and Spark looks it up first."""
+    """Facts about a whole log, such as its rating scale.
+
+    A stream learns them as rows arrive. On Spark they are computed before the rows are read.
+    """
 
     has_bot: bool = False
-    """Whether any speaker is surely a bot, which makes an agent a person."""
+    """Whether any speaker is clearly a bot. If so, a speaker named "agent" is taken for a person."""
     ratings: frozenset[float] = frozenset()
-    """Its different ratings, rounded up."""
+    """The log's distinct ratings, rounded up."""
     rated: int = 0
-    """How many ratings it has."""
+    """How many ratings the log has."""
     is_stream: bool = False
     is_closing: bool = False
     """Whether a stream has no more to come."""
@@ -46,7 +49,7 @@ class Conventions:
     def scale(self) -> tuple[float, float] | None:
         """The lowest and highest possible rating, or None while the ratings do not show them."""
         seen = sorted(self.ratings)
-        # A lone 99 or -1 beside stars is a code for "not rated", which must not stretch their scale.
+        # Among star ratings, an outlier such as 99 or -1 means "not rated", and must not widen the scale.
         if len(seen) > 2 and seen[-2] <= 10 < seen[-1]:
             seen.pop()
         if len(seen) > 2 and seen[0] < 0 <= seen[1] and seen[-1] > 2:
@@ -85,18 +88,18 @@ def with_feedback(turns: pl.DataFrame, conventions: Conventions) -> pl.DataFrame
     if not turns["_rating"].count():
         return turns
     if not (scale := conventions.scale()):
-        conventions.tell("ratings do not count until they show their scale; one such as 4/5 counts at once")
+        conventions.tell("ratings are ignored until their scale is clear; write them as in 4/5 to state it")
         return turns
     low, high = scale
     is_on_scale = rating.ceil().is_between(low, high)
     if conventions.is_stream or not turns.select(is_on_scale.all()).item():
-        conventions.tell(f"ratings are read on a scale from {low:g} to {high:g}, and no others count")
+        conventions.tell(f"ratings are read on a scale from {low:g} to {high:g}, and others are ignored")
     rated = pl.when(is_on_scale).then(feedback.is_good((rating - low) / (high - low)))
     return turns.with_columns(pl.col("feedback").fill_null(rated))
 
 
 def with_people_apart(rows: pl.DataFrame, conventions: Conventions) -> pl.DataFrame:
-    """Messages, with those of a person as a mark on the turn and not as the assistant's reply."""
+    """Turn each message from a human agent into the flag `handed_over`, and drop its text as a reply."""
     kind = pl.col("_kind")
     is_person = kind.is_in([PERSON, AGENT] if conventions.has_bot else [PERSON]).fill_null(False)
     if rows.select(is_person.any()).item():
@@ -109,10 +112,8 @@ def with_people_apart(rows: pl.DataFrame, conventions: Conventions) -> pl.DataFr
 
 def without_peoples_turns(turns: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
     """Turns, without those after a handover and those of dialogues in which only a person answers."""
-    dialogue, is_bots = (
-        pl.col("_start").cum_sum(),
-        pl.col("system").is_not_null() | pl.col("label").is_not_null(),
-    )
+    dialogue = pl.col("_start").cum_sum()
+    is_bots = pl.col("system").is_not_null() | pl.col("label").is_not_null()
     has_person = pl.when("handed_over").then(True).when(is_bots | pl.col("_start")).then(False).forward_fill()
     is_after = has_person.shift(1) & ~pl.col("_start") & ~is_bots
     was_greeted = pl.col("_was_greeted").any() if "_was_greeted" in turns else False

@@ -23,16 +23,16 @@ from nludiv.tables.summary import ReadSummary
 
 _FEW_ROWS = 20_000
 _SHAPES = {"_span": "spans", "_identity": "lists of messages", "_event": "Rasa's events"}
-"""For the summary, by a column that only that shape of log gives."""
+"""The summary's name for each shape of log, keyed by a column that only that shape has."""
 _IN_SPANS = dict(zip(spans.ROLES, ("session", "user_id", "_user", "_system", "_feedback"), strict=True))
-"""The column that has what the user chose for each role in spans."""
+"""For each role that the user can choose in spans, the column that receives the chosen field."""
 
 
 class DialogueReader:
     """Reads sources with one set of options, and keeps count of the bad rows."""
 
     def __init__(self, reading: Reading, columns: Columns | None = None, steps: Steps | None = None) -> None:
-        """`columns` takes the place of those in `reading`. `steps` gets the calls of the model."""
+        """`columns` overrides `reading["columns"]`. If `steps` is given, the model calls are stored in it."""
         options.check_names(reading)
         self.reading, self.date_order = reading, reading.get("date_order")
         if self.date_order is not None:
@@ -117,14 +117,14 @@ def _check_paths_in_spans(parts: list[shapes.LogPart], columns: Columns) -> None
 def _tell_why_empty(dialogues: Dialogues, has_spans: bool) -> None:
     counts = ", ".join(f"{kind}: {count:,}" for kind, count in dialogues.left_out.items())
     advice = (
-        ". If the words stand under keys of your own, name both, as in ",
+        ". If the messages are under keys of your own, name both keys, as in ",
         Option("columns", {"user": "input.KEY", "system": "output.KEY"}),
     )
     runtime.notice(f"the whole log is left out ({counts})", *(advice if has_spans else ()))
 
 
 def _without_repeats(parts: list[shapes.LogPart]) -> list[shapes.LogPart]:
-    """The same parts, with no history that another one has, so that memory does not grow with it."""
+    """Drop the turns that several parts repeat as history, so that they do not fill the memory."""
     keys = [
         part.sheet.cells.select(*history.KEYS, part=at, row=pl.int_range(pl.len()))
         for at, part in enumerate(parts)

@@ -17,7 +17,7 @@ from nludiv.tables.vocabulary import ROLES
 TURN = "__turn__"
 """The column of the position of a request's turn in its log."""
 HANDLES = (TURN, STEP, TOOLS)
-"""The columns that a request has until it is completed."""
+"""Internal columns that point to a request's turn, step and tools. The user never sees them."""
 
 _BATCH = 10_000
 _MOST_TURNS, _LONGEST_TEXT, _LONGEST_CONTEXT = 10, 6_000, 30_000
@@ -36,7 +36,7 @@ def with_labels(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     if "source_label" in table and "intent" not in names:
         # The log's own `label` holds no statuses, so it is the intent, as in any table of requests.
         table = table.rename({"source_label": "label"})
-    # Beside a list of slots, even an empty one, brackets that a user typed are text.
+    # With a column of slots, even of empty lists, brackets that a user typed are not read as markup.
     if "slots" in names:
         return table.with_columns(as_text(table[names["slots"]]).fill_null("[]"))
     return table if "annotated" in names else table.with_columns(slots=pl.lit("[]"))
@@ -46,8 +46,8 @@ def with_labels(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
 class Requests:
     """The turns of a log that have text or, in a log of tool calls, their steps.
 
-    What came before each request is long, and few are picked. So rows have only `TURN` and `STEP` until
-    they are `completed`.
+    A request's history is long, and few requests are picked. So a row only points to its history, with `TURN`
+    and `STEP`, until `completed` adds it.
     """
 
     dialogues: Dialogues
@@ -93,7 +93,10 @@ class Requests:
 
 
 def shortened(name: str, longest: int) -> pl.Expr:
-    """A column of texts, cut short. Half of an address or a number would escape masking, so it goes too."""
+    """Cut the texts of a column to at most `longest` characters.
+
+    An address or a number at the cut is removed whole, because masking would not recognise half of one.
+    """
     text = pl.col(name)
     cut = text.str.head(longest).str.replace(r"[\d\s().+-]*[!-~]{0,80}$", "")
     return pl.when(text.str.len_chars() > longest).then(cut).otherwise(text)

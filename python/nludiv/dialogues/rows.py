@@ -27,7 +27,7 @@ SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
     "time": times.TIME,
 }
 _ALSO_CARRIED = ("user_id", "date", "feedback", "sender_type", "message_id", "parent_id", "id")
-"""The log's columns for these roles stay too, since the turns' columns do not say all that they do."""
+"""The log's own columns for these roles are kept too, since converting them loses information."""
 _BOT = r"(?i)bot|assistant|^ai$|system|automat|captain"
 _ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
 """How a spreadsheet saves a number that has too many digits."""
@@ -66,7 +66,7 @@ def common(part: LogPart, date_order: str | None, zone: str | None, bad: BadRows
     if "dialogue_id" not in given:
         made["_by_gap"] = pl.repeat(True, sheet.cells.height, eager=True)
         causes = dict.fromkeys(made["time"].is_null().arg_true(), "the time is empty") | causes
-    bad.add(sheet, [*sheet.faults, *(sheet.faults_at(causes) if causes else [])])
+    bad.add(sheet, [*sheet.faults, *sheet.faults_at(causes)])
 
     used = [name for role, name in roles.items() if role not in _ALSO_CARRIED or name[0] == "_"]
     others = making_room(sheet.cells.drop(*used, "_id", strict=False), [*SCHEMA, "feedback", *marks.FLAGS])
@@ -77,7 +77,7 @@ def common(part: LogPart, date_order: str | None, zone: str | None, bad: BadRows
 
 
 def _without_total(part: LogPart) -> LogPart:
-    """A part without a last row that is named as a total, and has no other words."""
+    """Drop the last row if its dialogue id is a word such as "Total" and no other cell has a letter."""
     last, name = part.sheet.cells.tail(1), part.roles.get("dialogue_id")
     if not name or part.given or not totals.is_named(cells.as_text(last[name])).any():
         return part
@@ -120,7 +120,7 @@ def _of_turns(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, pl.
 
 
 def _of_messages(part: LogPart, given: dict[str, pl.Series]) -> tuple[dict[str, pl.Series], dict[int, str]]:
-    """The same where each row is a message, and its `_kind`."""
+    """The columns `user`, `system` and `_kind`, and the causes of bad rows, where each row is a message."""
     made, causes = {}, dict[int, str]()
     if "kind" in given:
         kind, text = given["kind"], given["text"]
@@ -170,7 +170,7 @@ def _ids(column: pl.Series) -> tuple[pl.Series, dict[int, str]]:
 
 
 def making_room(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """A table whose own columns of these names have `source_` in front."""
+    """Rename the table's columns that have these names, so that `text` becomes `source_text`."""
     for name in names:
         if name in table:
             table = table.rename({name: _free(f"source_{name}", table.columns)})
@@ -197,7 +197,7 @@ def _turn_numbers(column: pl.Series) -> tuple[pl.Series, dict[int, str]]:
 
 
 def parse_labels(column: pl.Series) -> tuple[pl.Series, dict[int, str]]:
-    """Statuses, null where a cell is empty, and the cause for each cell that is no status."""
+    """The statuses, null where a cell is empty, and an error message for each unknown status."""
     labels = cells.as_text(column).cast(STATUS, strict=False)
     if labels.null_count() == column.null_count():
         return labels, {}

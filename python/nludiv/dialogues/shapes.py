@@ -23,11 +23,11 @@ class LogPart:
     sheet: Sheet
     roles: dict[str, str]
     given: dict[str, str] | None = None
-    """The roles of the log's own columns, if the sheet was made out of those."""
+    """If `sheet` was derived from nested cells, the roles of the log's original columns."""
 
     @property
     def times(self) -> pl.Series | None:
-        """The cells that say when, out of one column or two."""
+        """The time of each row, joined with its date if that is in a separate column."""
         return _times(self.sheet, self.roles)
 
     @property
@@ -36,7 +36,7 @@ class LogPart:
         return bool(self.roles.keys() & {"system", "speaker", "kind", "tool_calls"})
 
     def is_nested(self, role: str) -> bool:
-        """Whether one of the log's own columns holds objects, which are then not what anybody typed."""
+        """Whether a role's column in the original log holds JSON objects instead of text."""
         column = self.sheet.cells[self.roles[role]]
         is_typed = column.dtype.is_nested() or self.sheet.kinds.get(column.name, 0) & NESTED
         return self.given is None and bool(is_typed or cells.holds_objects(column))
@@ -59,7 +59,10 @@ def _times(sheet: Sheet, roles: dict[str, str]) -> pl.Series | None:
 
 
 def recognise(sheet: Sheet, columns: Columns, steps: _core.dialogues.Steps | None = None) -> LogPart:
-    """Resolve a sheet, and spread nested dialogues over rows. The calls of the model go to any `steps`."""
+    """Find the roles of a sheet's columns, and expand nested dialogues into rows.
+
+    If `steps` is given, the model calls are stored in it.
+    """
     plan = resolve(sheet, columns)
     roles = dict(plan.roles)
     if plan.shape == "events":
@@ -83,7 +86,10 @@ def recognise(sheet: Sheet, columns: Columns, steps: _core.dialogues.Steps | Non
 
 
 def _of_conversations(sheet: Sheet, roles: dict[str, str], steps: _core.dialogues.Steps | None) -> LogPart:
-    """The turns of a sheet that has a whole conversation in each row or, with a column of replies, a call."""
+    """The turns of a sheet in which each row is a whole conversation or a model call.
+
+    A row is a model call if the sheet has a column of replies, or has no column of messages.
+    """
     table, is_call = sheet.cells, "system" in roles or "messages" not in roles
     asking = "messages" if "messages" in roles else "user"
     request, reply = table[roles[asking]], table[roles["system"]] if "system" in roles else None
@@ -133,9 +139,9 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str], steps: _core.dialogue
         )
     if (moments := _times(sheet, roles)) is not None:
         found = found.with_columns(pl.col("_time").fill_null(cells.as_text(moments).gather(row)))
-    # What a call's row says is about the call's own turn. A conversation's row speaks of all its turns.
-    for role in ("label", "feedback", *marks.FLAGS) * is_call:
-        if role in roles:
+    # A call's label, feedback and flags apply only to its last turn, and not to the history it repeats.
+    for role in ("label", "feedback", *marks.FLAGS):
+        if is_call and role in roles:
             cell, mine = cells.as_text(table[roles[role]]).gather(row), pl.col(f"_{role}").cast(pl.String)
             found = found.with_columns(pl.when(is_own).then(cell).fill_null(mine).alias(f"_{role}"))
             used[role] = roles[role]
@@ -146,7 +152,7 @@ def _of_conversations(sheet: Sheet, roles: dict[str, str], steps: _core.dialogue
         found = found.with_columns(_kind=pl.when("_is_opening").then(pl.lit(ASSISTANT, pl.UInt8)))
     found = history.only(found, history.wanted(found)).drop("_is_opening", "_previous", "_conversation")
     without = [name for role, name in used.items() if role != "feedback"]
-    # The steps hold these once, where each turn would repeat them.
+    # The steps store the tools and the prompt once, so the turns need not repeat those columns.
     without += list(beside) if steps and steps.has_tools() else []
     own |= {"turn": roles["turn"]} if is_call and "turn" in roles else {}
     part = _made(spread(sheet, found, causes, without), own, used | own)
@@ -168,7 +174,7 @@ def _with_links(found: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _made(sheet: Sheet, roles: dict[str, str], given: dict[str, str]) -> LogPart:
-    """The part for a sheet that a format made, whose columns have their roles' names behind an underscore."""
+    """The `LogPart` for a sheet that a format built, where the role `user` is in `_user`, and so on."""
     names = {
         role: f"_{role}" for role in ("user", "system", "text", "time", "label", "feedback", *marks.FLAGS)
     }

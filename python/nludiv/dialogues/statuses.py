@@ -20,5 +20,5 @@ SPELLINGS = {
 
 
 def unknown(status: object) -> str:
-    """The message for a status that is none."""
+    """The error message for an unknown status."""
     return f"unknown status {status!r}; use F, C, R, A or N"

@@ -27,9 +27,9 @@ class Steps:
     """The steps of one log, and how they are read."""
 
     are_required: bool = False
-    """Whether a log that shows no tools at all is one of calls too, as when it answers tests of calls."""
+    """Whether to make steps even if the log shows no tools, as for predictions for tests of tool calls."""
     with_history: bool = False
-    """Whether a turn that model calls only repeat has a step too."""
+    """Whether to make a step also for a turn that appears only in the history of later calls."""
     store: _core.dialogues.Steps = field(default_factory=_core.dialogues.Steps)
 
     def of_turns(self, turns: pl.DataFrame) -> pl.DataFrame:
@@ -57,7 +57,8 @@ class Steps:
         found = self.store.describe(rows.select(step=STEP), runtime.job())
         called = calls_in(found["calls"])
         rows = rows.with_columns(found["rounds"].cast(pl.Int64).alias("step"))
-        # A log may lack a turn's first calls, so the first one that it has is numbered by its request.
+        # A log may lack a turn's first calls, so the numbering starts after the rounds of tool calls that the
+        # first logged request already holds.
         number = (pl.col("step").first() + pl.int_range(1, pl.len() + 1)).over("_turn")
         return rows.with_columns(
             number,
@@ -72,9 +73,9 @@ class Steps:
         return self.store.requests(ids.to_frame("step"), runtime.job())["request"]
 
     def doubts(self, ids: pl.Series) -> pl.DataFrame:
-        """How much `surprise` each step's answer is, its strongest `sign` of that, and any `missed_tool`.
+        """Each step's `surprise` (how unexpected its answer is), the strongest `sign`, and any `missed_tool`.
 
-        `offered` has the names of its tools, with a line break between.
+        `offered` has the names of the tools that the step was offered, one on each line.
         """
         return self.store.doubts(ids.to_frame("step"), runtime.job())
 
@@ -84,7 +85,7 @@ def _have_tools(turns: pl.DataFrame) -> bool:
 
 
 def folded(rows: pl.DataFrame) -> list[pl.Expr]:
-    """What the rows of one turn add up to, for those of the steps' columns that they have."""
+    """Aggregations that merge `_steps` and `_said` over the rows of one turn, if those columns exist."""
     sums: list[pl.Expr] = []
     if "_steps" in rows:
         ids = pl.col("_steps").explode().drop_nulls().implode()

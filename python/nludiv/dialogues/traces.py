@@ -11,13 +11,13 @@ from nludiv.formats.spans import DETAILS
 
 
 def as_turns(rows: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
-    """Rows with turns in place of their spans, whose `dialogue_id` is still their trace's id."""
+    """Replace the span rows with turns. On input, a span's `dialogue_id` is the id of its trace."""
     is_span = pl.col("_span").is_not_null()
     spans = rows.filter(is_span).with_columns(_trace=pl.col("dialogue_id").rank("dense"))
     spans = spans.sort("_trace", pl.col("^time$"), nulls_last=True, maintain_order=True)
-    shared = [name for name in DETAILS if spans[name].count()] + ["feedback", "_rating"] * (
-        "feedback" in spans
-    )
+    shared = [name for name in DETAILS if spans[name].count()]
+    if "feedback" in spans:
+        shared += ["feedback", "_rating"]
     traces = spans.group_by("_trace", maintain_order=True).agg(
         pl.col(shared).first(ignore_nulls=True), size=pl.len(), trace_id=pl.first("dialogue_id")
     )

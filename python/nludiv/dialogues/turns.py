@@ -40,9 +40,9 @@ class Dialogues:
     cannot_label: InputError | None = None
     """The error to raise if the turns are to be labelled, where the log lacks the text for that."""
     left_out: Counter[str] = field(default_factory=Counter)
-    """How many replies, notes and turns of each kind are in no turn."""
+    """How many replies, notes and turns were left out, by reason."""
     steps: Steps | None = None
-    """What the turns' `_steps` stand for, if they have that column."""
+    """The steps that the ids in the column `_steps` refer to, if the turns have that column."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -63,7 +63,7 @@ class Dialogues:
         return self.turns["label"].to_physical().cast(pl.Int8).fill_null(-1).to_numpy()
 
     def holding(self, turns: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Which dialogues hold any of some turns."""
+        """For each dialogue, whether any of its turns is true in the mask `turns`."""
         return np.logical_or.reduceat(turns, self.offsets[:-1]) if len(self) else turns
 
     def only(self, wanted: NDArray[np.bool_]) -> "Dialogues":
@@ -88,7 +88,7 @@ class Dialogues:
         """What the kernels read: `user`, `system`, and whether the log marks the reply as a `fallback`."""
         schema, user = self.turns.schema, pl.col("user")
         if "payload" in schema:
-            # A button that is pressed answers the assistant without saying what about, as "yes" does.
+            # A button press answers the assistant without naming a subject, so it is treated like "yes".
             is_pressed = pl.col("payload").is_not_null() & pl.Series(self.positions > 0)
             user = user.fill_null(pl.when(is_pressed).then(pl.lit("yes")))
         return self.turns.select(user, "system", marked_as_fallback(schema))
@@ -99,8 +99,8 @@ def assemble(
 ) -> Dialogues:
     """Order rows, split them into dialogues, and make turns of messages, model calls and spans.
 
-    Rows are grouped by `_key` where there is one, and otherwise by `dialogue_id`. Given the steps that were
-    `found` in the rows, the turns of a log of tool calls have their `_steps`.
+    Rows are grouped by `_key` where there is one, and otherwise by `dialogue_id`. `found` holds the steps
+    that were collected while reading. With it, the turns of a log of tool calls get the column `_steps`.
     """
     left_out = Counter[str]()
     conventions.learn(rows)
@@ -148,7 +148,7 @@ def _is_hidden(turns: pl.DataFrame) -> pl.Series:
 
 
 def _each_once(rows: pl.DataFrame, key: str, left_out: Counter[str]) -> pl.DataFrame:
-    """Rows without the events that come twice, the history that calls repeat, and the spans of traces."""
+    """Drop duplicate events and the history that model calls repeat, and merge spans into turns."""
     if "_event" in rows:
         rows = rows.filter(pl.col("_event").is_null() | pl.struct(key, "_event").is_first_distinct())
     if "_identity" in rows:
@@ -161,7 +161,7 @@ def _each_once(rows: pl.DataFrame, key: str, left_out: Counter[str]) -> pl.DataF
 
 
 def _ordered(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, Offsets]:
-    """The rows in the order that the kernel's one rule gives, and where each dialogue starts among them."""
+    """The rows as `_core.dialogues.order` sorts them, and the offset at which each dialogue starts."""
     keys = {name: pl.col(name).to_physical() for name in ("turn", "time") if name in rows}
     if "turn" in keys and "_kind" in rows:
         # A message and its reply may share a turn number.
@@ -192,8 +192,10 @@ def _ordered(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, Offsets]:
     order, offsets, turned, dated = _core.dialogues.order(table, runtime.job())
     if turned:
         runtime.notice(
-            "requests put before a reply that has the same time and stands above them (if that order is ",
-            *("right, give ", Option("columns", {"time": ""}), ")"),
+            "requests put before a reply that has the same time but comes first in the log ",
+            "(to keep the log's order, give ",
+            Option("columns", {"time": ""}),
+            ")",
             count=turned,
         )
     if dated:
@@ -274,7 +276,7 @@ def _folded(rows: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
     )
     latest = [name for name in ("tool_error", "feedback", "_rating") if name in rows]
     marked = [name for name in ("handed_over", "tool_loop") if name in rows]
-    # A cell that the user's row lacks, such as the label, may stand on the reply's.
+    # A cell that is empty in the user's row, such as the label, is taken from a reply's row.
     turns = rows.group_by("_event", maintain_order=True).agg(
         pl.exclude("system", "_steps", "_said", *latest, *marked).first(ignore_nulls=True),
         *steps.folded(rows),

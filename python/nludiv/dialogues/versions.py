@@ -9,7 +9,7 @@ from nludiv.formats.messages import ASSISTANT, USER
 from nludiv.tables import cells
 
 COLUMNS = ("_message", "_parent", "_sequence", "_piece")
-"""What `marks` gives, and the text of a message with the spaces at its ends."""
+"""The columns that `marks` returns, and `_piece`: a message's text before its spaces are trimmed."""
 
 
 def marks(given: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
@@ -24,8 +24,8 @@ def marks(given: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
 
 
 def descends(rows: pl.DataFrame, key: str) -> bool:
-    """Whether the ids fall in nine of ten steps within dialogues, as they do with the newest rows first."""
-    # The first rows speak for the log.
+    """Whether the newest message comes first: within dialogues, at least 90% of id changes are decreases."""
+    # Only the first rows are checked.
     rows, step = rows.head(10_000), pl.col("_sequence").diff().over(key)
     is_back = step < 0
     if "time" in rows:
@@ -56,16 +56,17 @@ def latest(rows: pl.DataFrame, is_apart: pl.Expr, left_out: Counter[str]) -> pl.
 
 
 def _last_messages(rows: pl.DataFrame, kind: pl.Expr) -> tuple[pl.DataFrame, int]:
-    """Rows in which the first of each `_same` message has its last version, and how many versions went.
+    """Merge the rows with the same message id (`_same`), and count the versions that were replaced.
 
-    The pieces of a stream are joined.
+    The first such row gets the text of the last version. Streamed pieces of that version are joined.
     """
     same, is_repeated = pl.col("_same"), pl.col("_same").is_not_null()
     piece = pl.col("_piece")
     before = piece.shift().forward_fill().over(same)
     opening = piece.first(ignore_nulls=True).over(same)
     first_word = piece.str.extract(r"^\s*(\S+\s)")
-    # A stream never starts its text again, nor a new sentence with no space before it.
+    # A piece is a new version, and does not continue a stream, if it repeats the start of the text or begins
+    # a sentence with no space before it. Only the assistant's messages are streamed.
     starts_again = (
         (kind != ASSISTANT)
         | (piece.str.starts_with(before) & piece.str.starts_with(opening) & (before.str.len_chars() > 1))
@@ -86,7 +87,7 @@ def _last_messages(rows: pl.DataFrame, kind: pl.Expr) -> tuple[pl.DataFrame, int
 
 
 def _last_turns(rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """The same where each row is a whole turn, so that the last one takes the place of the first."""
+    """Of the turns with the same message id, keep the last in the first one's place. Count the others."""
     same, is_repeated = pl.col("_same"), pl.col("_same").is_not_null()
     places = rows.select("_same", at=pl.int_range(pl.len())).filter(~is_repeated | same.is_first_distinct())
     lasts = rows.select("_same", last=pl.int_range(pl.len())).drop_nulls().unique("_same", keep="last")

@@ -25,9 +25,9 @@ _KINDS = {
     "Tool": ASSISTANT,
     "Nobody": NOTE,
 }
-"""For the kernel's speakers. A tool's result is part of the assistant's work, and has no text."""
+"""The kind of message for each speaker that the kernel returns. A tool's result counts as the assistant's."""
 _ROLES = {"Person": "operator", "Nobody": "note"}
-"""The speakers that the kernel knows by other names than it gives them."""
+"""Speakers that the kernel returns under one name, but accepts as input only under another."""
 _HOLDS_MESSAGES = (
     r'(?s)^["\\\s]*[\[\s]*\{(\s*\\*".*|\s*\\*)"((role|from|messages|choices|candidates|parts|tool_calls|lc)\\*"\s*:'
     r'|(human|ai|function_call|tool_use|tool_call)\\*")'
@@ -43,7 +43,8 @@ _DIALOGUE_KEYS = ("dialog", "conv", "session", "chat", "thread", "sender_id", "u
 def speakers(column: pl.Series) -> dict[str, str | None]:
     """What each name in a column means, as the kernel calls it, or None for a name that it does not know."""
     names = {name: _core.dialogues.speaker(name) for name in cells.as_text(column).drop_nulls().unique()}
-    # In a corpus "system" is the assistant. Beside another name for that, it is a prompt or a notice.
+    # In research corpora, "system" is the assistant. If another name already means the assistant, "system"
+    # marks a prompt or a notice.
     if not {"Assistant", "Agent"} & {*names.values()}:
         names |= {name: "Assistant" for name in names if name.strip().lower() == "system"}
     return names
@@ -71,7 +72,8 @@ def messages(
     names, meanings = cells.as_text(speaker), speakers(speaker)
     who = names.replace_strict(meanings, default=None, return_dtype=pl.String)
     kind = who.replace_strict(_KINDS, default=None, return_dtype=pl.UInt8)
-    # The kernel tells ShareGPT's role for calls by its name. Only a whole log shows who `system` is.
+    # ShareGPT's roles such as `function_call` are passed on unchanged, since the kernel looks for them. Other
+    # names are passed as their meaning, because one row alone does not show who `system` is.
     spellings = {
         name: name if name.endswith("_call") else _ROLES.get(meaning or "", meaning)
         for name, meaning in meanings.items()
@@ -98,8 +100,9 @@ def contents(
 ) -> tuple[pl.DataFrame, dict[int, str]]:
     """Each message's `text` and `calls`, whether a tool's result `has_failed`, and why a row is bad.
 
-    A message with calls or results is also `said` whole, as JSON. `call_ids` say what a result answers.
-    Without `roles` they are the assistant's. If the content `is_nested`, an object in it is no text.
+    For a message with tool calls or results, `said` has the whole message as JSON. `call_ids` gives the call
+    that each result answers. Without `roles`, all messages are the assistant's. With `is_nested`, a JSON
+    object in `content` is parsed, and is not taken as text.
     """
     table = (spelled(content) if is_nested else cells.as_text(content)).to_frame("content")
     text = table["content"]
@@ -142,8 +145,8 @@ def conversations(
     - `_response`, `_previous`, `_conversation`: the ids that link the calls of OpenAI's Responses;
     - `_is_open`: whether it is the cell's last turn, and a later cell may have its answer.
 
-    With `steps`, the calls of the model go there, with the parts of their requests that stand `beside` them.
-    Each turn then has the ids of its `_steps`.
+    If `steps` is given, the model calls are stored in it, and each turn has their ids in `_steps`. `beside`
+    has the columns with other parts of the requests, such as the tools.
     """
     given = {holds: request} | ({} if reply is None else {"output": reply})
     table = pl.DataFrame(
@@ -154,13 +157,19 @@ def conversations(
 
 
 def beside_messages(table: pl.DataFrame) -> dict[str, pl.Series]:
-    """The columns that hold a part of each row's request, by their names, as the kernels take them."""
+    """The columns that hold other parts of a request than its messages, such as `tools`.
+
+    Each is keyed by its name in the table, and is renamed as the kernels expect: `beside.tools`.
+    """
     names = spelled_as(_IN_A_REQUEST, table.columns)
     return {own: spelled(table[own]).alias(f"beside.{name}") for name, own in names.items()}
 
 
 def is_one_dialogue(items: Any) -> bool:
-    """Whether a value is the messages of one dialogue, and not a table of messages that name theirs."""
+    """Whether a value is the list of messages of one dialogue.
+
+    It is not if the messages have a key such as `session_id`: then they are a table of many dialogues.
+    """
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         return False
     keys = {key.lower() for item in items for key in item}

@@ -124,8 +124,8 @@ FORMAT = Format(
     "utterances",
     Limits(
         "CLU",
-        "an intent, at most 500 characters, names of at most 50 without any of :$&%*()+~#/?, a language that"
-        " CLU supports, and slots whose value is their text",
+        "an intent, a text of at most 500 characters, intent and slot names of at most 50 characters "
+        "without any of :$&%*()+~#/?, a language that CLU supports, and slots whose value is their text",
         _can_hold,
         holds=("text", "intent", "slots"),
     ),

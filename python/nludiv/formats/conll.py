@@ -125,7 +125,10 @@ def _fits(head: list[list[str]], dialect: _Dialect) -> bool:
 
 
 def _property(line: str) -> dict[str, str] | None:
-    """What a comment says, or None for a token that starts with a hash."""
+    """The property in a comment such as `# intent = play`.
+
+    It is empty for any other comment, and None if the line is a token that starts with `#`.
+    """
     fields = _fields(line)
     is_token = len(fields) == 2 or "\t" in line
     if is_token and _TAG.match(fields[-1]) and " " not in fields[0]:

@@ -27,7 +27,7 @@ _DELIMITERS = ",\t;|"
 _LONGEST_CELL = 1 << 26
 _HEAD_TEXT = 1 << 22
 _NOT_SAID = ("text", "utterance", "utterances", "query", "sentence")
-"""At the start of a file, such a word is a header even with no other beside it."""
+"""One of these words in a file's first line marks it as a header, even if it is the only column."""
 _JOINED = (
     "quotation marks join several lines; remove them or, if that is one cell, end the file's name in .csv"
 )
@@ -107,7 +107,8 @@ def read(file: File) -> Iterator[Sheet]:
     left, position = next(blocks), layout.start
     for more in chain(blocks, [""]):
         if not more and left.endswith(("\n```", "\n```\n", "\n```\r\n")):
-            # A table that was copied from Markdown. Its opening fence passes for a title.
+            # The table was copied from Markdown. Drop the closing fence. The opening one was skipped as a
+            # title.
             left = left[: left.rindex("```")]
         table, faults, rest, line = _core.read_delimited(left, layout, position, not more, runtime.job())
         lines = table.drop_in_place("line")
@@ -117,7 +118,8 @@ def read(file: File) -> Iterator[Sheet]:
         if "#" in left or "+" in left:
             sheet = sheet.without(_spoiled(sheet, file))
         if file.suffix in (".tsv", ".txt") and table.width == 1:
-            # With no second column, nothing tells a quoted cell from stray marks on two rows.
+            # In a file of one column, a quoted cell of several lines looks just like stray quotation marks on
+            # two rows.
             joined = sheet.cells.to_series().str.contains("\n", literal=True).arg_true()
             sheet = sheet.without(dict.fromkeys(joined, _JOINED))
         if "'" in left and (table.height > 100 or re.search(r"""(^|[,;|\s"])'""", left)):
@@ -131,7 +133,7 @@ def _spoiled(sheet: Sheet, file: File) -> dict[int, str]:
     causes = {}
     for name, role in file.columns.likely_roles(sheet).items():
         column = sheet.cells[name]
-        # Release 0.1 wrote test sets with no apostrophe before such a text.
+        # In test sets from release 0.1, a real text such as `#N/A` has no apostrophe to protect it.
         if len(cells.starting_with(column, "#")) and not is_test_set(sheet):
             for row in column.str.contains(f"^{cells.ERROR}$").arg_true():
                 causes[row] = f"{name!r} holds the spreadsheet's error {column[row]}"

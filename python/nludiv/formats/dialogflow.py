@@ -21,7 +21,11 @@ _MOST_UNPACKED = 1 << 29
 
 
 def _read_phrases(file: File, beside: Callable[[str], File | None]) -> Iterator[Sheet]:
-    """A file's name has lost the characters that names cannot hold, so the intent's own file gives it."""
+    """The training phrases of one intent.
+
+    The intent's name comes from its own JSON file, because the file's name lacks any characters that file
+    systems forbid.
+    """
     parts = _PHRASES.fullmatch(file.path.name)
     assert parts
     own = beside(f"{parts['intent']}.json")
@@ -43,7 +47,7 @@ def _record(item: Any, labels: dict[str, Any], line: int) -> dict[str, Any] | Fa
             if part.get("alias") and part.get("meta") != "@sys.ignore":
                 slots.append({"name": part["alias"], "start": start, "end": len(text)})
     except (KeyError, TypeError):
-        return Fault(line, 'a training phrase is {"data": [{"text": ...}, ...]}', str(item))
+        return Fault(line, 'a training phrase must look like {"data": [{"text": ...}, ...]}', str(item))
     return {"text": text, "slots": slots, **labels}
 
 
@@ -54,7 +58,7 @@ def _read_unpacked(file: File) -> Iterator[Sheet]:
 
 
 def _companions(paths: Sequence[Path]) -> list[Path]:
-    """All of an agent but its training phrases."""
+    """The files of an agent that hold no training phrases."""
     intents = {
         path.parent for path in paths if _PHRASES.fullmatch(path.name) and path.parent.name == "intents"
     }

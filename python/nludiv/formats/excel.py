@@ -89,7 +89,10 @@ def write(
 
 
 def _add_lists(book: Any, sheet: Any, table: pl.DataFrame, choices: Mapping[str, Sequence[str]]) -> None:
-    """The choices stand on a hidden worksheet, since a list that is typed out holds only 255 characters."""
+    """Add drop-down lists.
+
+    Their choices go on a hidden worksheet, as an inline list is limited to 255 characters.
+    """
     from xlsxwriter.utility import xl_range_abs
 
     lists, text = book.add_worksheet(_LISTS), book.add_format({"num_format": "@"})

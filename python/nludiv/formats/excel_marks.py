@@ -15,7 +15,7 @@ _BLACK = ({"theme": "1"}, {"rgb": "FF000000"}, {"rgb": "00000000"}, {"indexed": 
 
 def find(data: bytes, worksheets: Collection[str]) -> str | None:
     """The first kind of mark that a workbook has, in words. `worksheets` names the parts to look in."""
-    # What is wrong with a damaged file is for its reader to say.
+    # A damaged file is ignored here, because `workbook.read` reports it.
     damaged = suppress(zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, SyntaxError)
     with damaged, zipfile.ZipFile(io.BytesIO(data)) as book:
         names = book.namelist()
@@ -30,7 +30,7 @@ def find(data: bytes, worksheets: Collection[str]) -> str | None:
             for kind, tag in {**_ELEMENTS, "highlighted words": "rPr"}.items():
                 if sheet.find(f".//{{*}}{tag}") is not None:
                     return kind
-            # The header is bold as it is written.
+            # Skip the header, which nludiv itself writes in bold.
             rows = sheet.findall(".//{*}row")[1:]
             if any(element.get("s") in marked for row in rows for element in (row, *row)):
                 return "coloured or highlighted cells"

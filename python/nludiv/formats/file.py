@@ -23,7 +23,7 @@ _LONGEST_LINE = 1 << 26
 class File:
     """A file that is being read. Nothing is loaded, decoded or parsed until a format asks for it.
 
-    A test may look at all but `data` and `blocks`, which use the file up.
+    A `Format.test` may use every member except `data` and `blocks`, which can be read only once.
     """
 
     def __init__(
@@ -33,7 +33,7 @@ class File:
         reading: Reading | None = None,
         content: bytes | None = None,
     ) -> None:
-        """`content` stands in for what is at `path`."""
+        """If `content` is given, it is read instead of the file at `path`."""
         self.path, self.name, self.suffix = path, files.shown(path), files.suffix(path)
         self.columns, self.reading = columns or Columns(), reading or Reading()
         self.shared: dict[str, Any] = {}
@@ -73,7 +73,7 @@ class File:
         head = next(self._texts, "")
         if "\0" in head[:2]:
             advice = Option("encoding", "utf-16-be" if head[0] == "\0" else "utf-16-le")
-            raise InputError(Place(self.name), ": is no UTF-8 text; if it is UTF-16, give ", advice)
+            raise InputError(Place(self.name), ": is not UTF-8 text; if it is UTF-16, give ", advice)
         return head
 
     @cached_property
@@ -87,7 +87,10 @@ class File:
         return iter([self.text]) if "text" in vars(self) else chain([self.head], self._limited("\n"))
 
     def _limited(self, end: str) -> Iterator[str]:
-        """The blocks after the head. Those without an `end` are held back, until there are too many."""
+        """The blocks after the head.
+
+        A block without the character `end` is joined to the next, up to 64 MB.
+        """
         line, held = self._lines, list[str]()
         for text in self._texts:
             held.append(text)

@@ -18,14 +18,14 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Limits:
-    """What a format for test sets cannot hold. Its files are also read back, to find changed rows."""
+    """What a format for test sets can hold. A written file is also read back, to find rows that changed."""
 
     title: str
     """The format's name in a message."""
     needs: str
     """Ends the sentence "A test needs ..."."""
     can_hold: Callable[[Row], bool] = lambda row: True
-    """For what nludiv would read back, but the other tool would refuse."""
+    """Returns False for a row that the other tool would refuse, even though nludiv could read it back."""
     holds: Sequence[str] = ("text", "domain", "intent", "slots")
     has_spans: bool = True
     has_review: bool = True

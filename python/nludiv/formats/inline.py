@@ -41,7 +41,7 @@ def _rasa_entity(surface: str, together: list[Slot]) -> str:
             "entity": slot["name"],
             "role": role,
             "group": group,
-            "value": slot["value"] * (slot["value"] != surface),
+            "value": slot["value"] if slot["value"] != surface else "",
         }
         labels.append({key: value for key, value in label.items() if value})
     if len(labels) == 1 and len(labels[0]) == 1 and re.fullmatch(r"[A-Za-z][\w./-]*", labels[0]["entity"]):

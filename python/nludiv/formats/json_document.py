@@ -18,7 +18,8 @@ def read(file: File) -> Iterator[Sheet]:
     document, keys = file.document, []
     if isinstance(document.value, dict):
         lists = [key for key, value in document.value.items() if isinstance(value, list)]
-        # These keys also name the messages of one dialogue, and the spans of one utterance.
+        # Keys such as `conversations` and `spans` may also hold the messages of one dialogue or the slots of
+        # one utterance. The whole object is then one row.
         is_one_row = "text" in document.value or chats.is_one_dialogue(document.at("conversations"))
         keys = [key for key in lists if key in _OF_DIALOGUES and not is_one_row][:1]
         keys = (

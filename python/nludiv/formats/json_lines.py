@@ -19,7 +19,7 @@ from nludiv.tables.vocabulary import CALL_COLUMNS
 
 
 def read(name: str, text: str, rest: Iterable[str] = ()) -> Iterator[Sheet]:
-    """A sheet for each block. It has the keys of the earlier ones too, as if the file were read at once."""
+    """A sheet for each block of text. Each sheet also has a column for every key of the earlier blocks."""
     line, keys = 1, dict[str, None]()
     for more in chain(filter(None, rest), [""]):
         is_first = line == 1

@@ -31,7 +31,8 @@ def labels_in(column: pl.Series) -> pl.DataFrame:
     found = _core.dialogues.labels(cells.as_json(text).to_frame("cell"), holds_calls, runtime.job())
     if holds_calls or not found["calls"].count() or chats.holds_messages(text, share=0):
         return found
-    # Only its cells show that this is a column of calls. Among whole replies, an empty cell is a failed call.
+    # The cells hold calls, though the column's name does not say so. An empty cell then means "no call". That
+    # is not so in a column of whole replies, handled above, where it means that the model failed.
     is_empty, nothing = text.fill_null("[]") == "[]", {"name": NO_CALL, "slots": "[]", "calls": "[]"}
     return found.with_columns(found[name].set(is_empty, value) for name, value in nothing.items())
 
@@ -39,7 +40,7 @@ def labels_in(column: pl.Series) -> pl.DataFrame:
 def requests_in(column: pl.Series) -> pl.DataFrame:
     """Each cell's `request` to a model as OpenAI's chat completions take it, or else its `fault`.
 
-    A cell that is no object, such as an id, has neither.
+    A cell that is not a JSON object, such as an id, gets neither.
     """
     text = cells.as_json(cells.trimmed(column))
     text = text.set(~text.str.starts_with("{").fill_null(False), None)
@@ -47,7 +48,9 @@ def requests_in(column: pl.Series) -> pl.DataFrame:
 
 
 def calls_in(column: pl.Series) -> pl.DataFrame:
-    """The same for a column of calls in which an empty cell says nothing. It always has all the columns.
+    """Parse a column of tool calls into the columns that `labels_in` describes.
+
+    All are always there. An empty cell stays null, and does not mean "no call".
 
     `bare_calls` are the calls without the marks of free arguments.
     """

@@ -25,7 +25,7 @@ def is_test_set(sheet: Sheet) -> bool:
 
 
 def as_utterances(sheet: Sheet, columns: Columns) -> Sheet:
-    """The user's rows, with the columns `Expected Output Slot 1` and so on as one list."""
+    """The rows that the user spoke, with the columns `Expected Output Slot 1`, `2` and so on as one list."""
     names = {vocabulary.plain(name): name for name in sheet.cells.columns}
     is_agent = cells.trimmed(sheet.cells[names["source"]]).str.to_lowercase().eq_missing("agent")
     sheet = sheet.leaving_out(is_agent, "the agent's rows")
@@ -79,7 +79,11 @@ def _write(tests: pl.DataFrame, file: BinaryIO) -> None:
 
 
 def _can_hold(row: Row) -> bool:
-    """Lex would take the apostrophe that keeps a spreadsheet from running a formula for part of the text."""
+    """Whether a test meets Lex's limits on names and text.
+
+    A text that starts like a formula is refused. It would need an apostrophe in front to be safe in a
+    spreadsheet, and Lex would read that as part of the text.
+    """
     are_named = _INTENT.fullmatch(row["intent"] or "") and all(
         _SLOT.fullmatch(s["name"]) for s in row["slots"]
     )
@@ -88,8 +92,8 @@ def _can_hold(row: Row) -> bool:
 
 
 _NEEDS = (
-    "an intent, names of at most 100 letters and digits with single _ or - between, and a text of at most"
-    " 1,024 characters that does not start like a formula"
+    "an intent, intent and slot names of at most 100 letters and digits with single _ or - between, "
+    "and a text of at most 1,024 characters that does not start with =, +, - or @"
 )
 FORMAT = Format(
     "lex",

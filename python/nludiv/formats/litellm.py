@@ -16,7 +16,7 @@ def chat_calls(sheet: Sheet, columns: Columns) -> Sheet:
     if not {"call_type", "messages", "response"} <= {*table.columns}:
         return sheet
     if "proxy_server_request" in table and not columns.chosen.keys() & {"messages", "user"}:
-        # The table of spending keeps the request here, and an empty object under `messages`.
+        # LiteLLM's spend logs keep the request in this column, and `{}` under `messages`.
         messages, request = spelled(table["messages"]), spelled(table["proxy_server_request"])
         table = table.with_columns(messages.zip_with(messages.fill_null("{}") != "{}", request))
         table = table.drop("proxy_server_request")

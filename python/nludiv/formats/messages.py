@@ -11,9 +11,9 @@ from nludiv.tables.sheet import Sheet
 USER, ASSISTANT, ASIDE, RESTART, PERSON, AGENT, NOTE = range(7)
 """Kinds of message.
 
-What the assistant says after an aside answers no user. A restart ends a dialogue. A person answers in place
-of the assistant. An agent is a person in a log where a bot speaks too, and otherwise the assistant. A note is
-a prompt, a notice or a private note.
+An ASIDE is sent by a program in the user's name, so what follows it is not a reply to the user. RESTART ends
+a dialogue. PERSON is a human who answers in place of the assistant. AGENT is a human if a bot also speaks in
+the log, and otherwise the assistant. NOTE is a prompt, a notice or a private note.
 """
 
 NO_CALL = "no_call"
@@ -29,13 +29,13 @@ def spelled(column: pl.Series) -> pl.Series:
 def spread(
     sheet: Sheet, found: pl.DataFrame, causes: Iterable[tuple[int, str]], without: Collection[str]
 ) -> Sheet:
-    """What was `found` in a sheet's rows, each beside the other cells of its `_row`."""
+    """A sheet of the rows `found` in nested cells, each with the other cells of its source row, `_row`."""
     rows, faults = found["_row"], dict(causes)
     carried = [column.gather(rows) for column in sheet.cells if column.name not in {*without, *found.columns}]
     return replace(
         sheet,
         cells=found.drop("_row").with_columns(carried),
         lines=sheet.lines.gather(rows),
-        faults=sheet.faults + (sheet.faults_at(faults) if faults else []),
+        faults=sheet.faults + sheet.faults_at(faults),
         kinds={name: kind for name, kind in sheet.kinds.items() if name not in found},
     )

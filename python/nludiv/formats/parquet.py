@@ -24,7 +24,7 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def _is_plainly_named(file: File) -> bool:
-    """Such a file is left to polars to open, so that it is never loaded whole."""
+    """Whether the name ends in .parquet or .pq. Polars opens such a file itself, without loading it whole."""
     return file.path.suffix.lower() in _SUFFIXES
 
 
@@ -68,7 +68,7 @@ def _read(file: File) -> Iterator[Sheet]:
 
 
 def _fetch(name: str, scan: pl.LazyFrame, rows: pl.Series, names: list[str]) -> pl.DataFrame:
-    """A few columns at a time, since polars unpacks a whole row group of each."""
+    """Read some rows again, a few columns at a time, since polars unpacks a whole row group of each."""
     span = scan.slice(rows[0], rows[-1] - rows[0] + 1)
     groups = (pl.selectors.by_name(names[at : at + WIDE]) for at in range(0, len(names), WIDE))
     with _reporting(name):

@@ -13,7 +13,7 @@ from nludiv.formats.format import Format
 from nludiv.tables.sheet import BATCH, Sheet
 
 _LABELLED = {"^## intent:": "Rasa's old Markdown format", "^__label__": "fastText's training format"}
-"""Formats whose labels would pass for words."""
+"""Unsupported formats, by a pattern that finds them. As plain text, their labels would be read as words."""
 
 
 def _is_no_table(file: File) -> bool:
@@ -29,7 +29,7 @@ def _is_no_table(file: File) -> bool:
 def _read(file: File) -> Iterator[Sheet]:
     name, text = file.name, file.text
     if "\0" in text and file.suffix != ".txt":
-        raise InputError(Place(name), ": is no text file, nor in any other format that nludiv reads")
+        raise InputError(Place(name), ": is not a text file, and is in no other format that nludiv reads")
     for mark, what in _LABELLED.items():
         if re.search(mark, text[:4000], re.MULTILINE):
             raise InputError(Place(name), f": is {what}, which nludiv does not read; save it as a table")

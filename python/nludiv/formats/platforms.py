@@ -22,13 +22,19 @@ class Platform:
     sign: str
     """A path that only this platform's logs have."""
     roles: Mapping[str, str]
-    """The path for each role. Of several with bars between, the first that a row has counts."""
+    """The path for each role.
+
+    With alternatives, as in `a.text | a.transcript`, the first with a value is used.
+    """
     tidy: Mapping[str, Callable[[pl.DataFrame], pl.Series]] = field(default_factory=dict)
-    """For a role whose path does not lead to just what is wanted."""
+    """For some roles, a function that cleans up the values that the path leads to."""
 
 
 def _said_now(turns: pl.DataFrame) -> pl.Series:
-    """Lex lists all the slots that a session has filled so far. Those of a turn stand in its text."""
+    """Keep the slots whose value is in the turn's text. Lex lists all slots of the session so far.
+
+    Lex lists all that the session has filled so far.
+    """
     parsed = _core.annotate(turns.select("text", "slots"), "plain", runtime.job())
     slots = (
         parsed.select("text", "slots").with_row_index().explode("slots", empty_as_null=True).unnest("slots")
@@ -43,7 +49,7 @@ def _said_now(turns: pl.DataFrame) -> pl.Series:
 
 
 def _new_in_turn(turns: pl.DataFrame) -> pl.Series:
-    """Dialogflow ES repeats a session's parameters while it asks for more. Those are not said again."""
+    """Drop the slots that Dialogflow ES repeats from earlier turns, unless the text has their value."""
     if "dialogue_id" not in turns:
         return turns["slots"]
     parsed = _core.annotate(turns.select("text", "slots"), "plain", runtime.job())
@@ -174,7 +180,7 @@ def unnested(sheet: Sheet, columns: Columns) -> Sheet:
     if columns.subject == "utterances" and lex.is_test_set(sheet):
         return lex.as_utterances(sheet, columns)
     if columns.subject == "dialogues" and spans.recognised(sheet):
-        # Their paths may lead to attributes, which the reader of spans follows itself.
+        # In spans, a chosen path may name an attribute, so `spans.read` follows the paths itself.
         return sheet
     sheet = _opened(litellm.chat_calls(sheet, columns), columns)
     if "Comments" in sheet.cells and not sheet.kinds:
@@ -210,7 +216,7 @@ def unnested(sheet: Sheet, columns: Columns) -> Sheet:
         if name not in added and (name not in used or columns.is_choice(name))
     ]
     # A bad row is saved as the file has it.
-    faults = sheet.faults + (sheet.faults_at(causes) if causes else [])
+    faults = sheet.faults + sheet.faults_at(causes)
     sheet = replace(
         sheet,
         faults=faults,
@@ -226,7 +232,7 @@ def unnested(sheet: Sheet, columns: Columns) -> Sheet:
 
 
 def _opened(sheet: Sheet, columns: Columns) -> Sheet:
-    """A sheet in which a column of Azure's or Rasa's whole responses has given way to their parts."""
+    """Split a column of whole Azure or Rasa responses into columns such as `intent` and `entities`."""
     table = sheet.cells
     for name in ("result", "parse_data"):
         if name in table and "event" not in table and not columns.paths and paths.is_json(table[name]):
@@ -247,7 +253,7 @@ def _broken(column: pl.Series, found: pl.Series) -> dict[int, str]:
 
 
 def _without_events(sheet: Sheet) -> Sheet:
-    """A platform's greeting answers an event with no text. Silence that ends in a fallback is a turn."""
+    """Drop rows with no user text, such as a greeting. One that led to a fallback is kept as a turn."""
     is_kept = cells.trimmed(sheet.cells["user"]).is_not_null()
     if "fallback" in sheet.cells:
         is_kept |= cells.as_text(sheet.cells["fallback"]).eq_missing("true")
@@ -277,7 +283,10 @@ def _platform_of(table: pl.DataFrame) -> tuple[Platform, str] | None:
 def _roles(
     sheet: Sheet, platform: Platform, envelope: str, used: set[str]
 ) -> dict[str, tuple[pl.Series, int, str]]:
-    """For each role that a sheet has: its cells, their kinds and their path. `used` gets their columns."""
+    """For each role that a sheet has: its cells, their JSON kinds and their path.
+
+    The names of the columns that were read are added to `used`.
+    """
     roles: dict[str, tuple[pl.Series, int, str]] = {}
     for role, options in platform.roles.items():
         for path in dict.fromkeys(start + path for start in (envelope, "") for path in options.split(" | ")):
@@ -294,7 +303,7 @@ def _roles(
             roles[role] = column, kinds | kind, path
             if not column.has_nulls():
                 break
-    # Beside a cell of slots, even an empty one, brackets in the text are text.
+    # With a list of slots, even an empty one, brackets in the text are not read as markup.
     slots, _, path = roles.get(
         "slots", (roles["text"][0].clear(sheet.cells.height), 0, platform.roles["slots"])
     )

@@ -21,7 +21,7 @@ from nludiv.tables.sheet import Fault, Sheet
 Record = dict[str, Any] | Fault
 
 REJECTED = "#rejected "
-"""What each line of a rejected test starts with. Rasa takes it for a comment, and nludiv reads on."""
+"""The prefix of each line of a rejected test. Rasa skips such a line as a comment, but nludiv reads it."""
 
 _SUFFIXES = (".yml", ".yaml")
 _JSON_KEYS = ("rasa_nlu_data", "common_examples")
@@ -46,12 +46,12 @@ def _is_yaml(file: File) -> bool:
 
 
 def uncovered(text: str) -> str:
-    """YAML in which the rejected tests are examples like any other."""
+    """Remove the prefix `REJECTED`, so that rejected tests parse as ordinary examples."""
     return re.sub(f"(?m)^{REJECTED}", "", text)
 
 
 def covered(lines: str) -> str:
-    """Lines of YAML that Rasa must not learn from."""
+    """Put `REJECTED` before each line, so that Rasa does not train on it."""
     return re.sub(r"(?m)^(?=.)", REJECTED, lines)
 
 
@@ -71,7 +71,7 @@ def _read_yaml(file: File) -> Iterator[Sheet]:
 
 
 def _beside_tests(file: File) -> str | None:
-    """Synonyms, stories and the like, and comments."""
+    """What rewriting the file would lose: sections such as synonyms and stories, or comments."""
     from nludiv.formats import yaml_tree
 
     is_only_intents = all(
@@ -126,9 +126,12 @@ def _typed(node: Any) -> Any:
 
 
 def flow(value: Any) -> str:
-    r"""JSON is YAML, once the characters that YAML takes for line breaks or forbids are escaped.
+    r"""A value as JSON that is valid YAML too.
 
-    Rasa turns each `\uXXXX` into its character before it parses, so the escapes are YAML's others.
+    Characters that YAML forbids or takes for line breaks are escaped.
+
+    Rasa replaces each `\uXXXX` before it parses the file, so YAML's `\xXX`, `\L` and `\P` are used where they
+    can be.
     """
     text = json.dumps(value, ensure_ascii=False, default=str).translate(_ESCAPES)
     return re.sub(r"\\(?:u00(..)|.)", lambda found: rf"\x{found[1]}" if found[1] else found[0], text)

@@ -25,7 +25,7 @@ def recognised(sheet: Sheet) -> Sheet | None:
     """A sheet of trackers or events under Rasa's own column names, which databases may export in capitals."""
     spelled = spelled_as((*_OWN, *_OF_OTHERS, "sender_id"), sheet.cells.columns)
     if spelled.keys() == {"events", "name"} and _holds_events(sheet.cells[spelled["events"]]):
-        # So the Redis store calls the sender.
+        # Rasa's Redis store has the sender's id under `name`.
         spelled["sender_id"] = spelled.pop("name")
     is_keyed = "sender_id" in spelled and (spelled.keys() & {"events", "event"} or _has_data(sheet, spelled))
     if spelled.keys() & _OF_OTHERS or not (is_keyed or sheet.cells.columns == [spelled.get("events")]):
@@ -47,7 +47,7 @@ def _holds_events(column: pl.Series) -> bool:
 
 
 def read(sheet: Sheet) -> Sheet:
-    """The messages among the events. A rewound turn stays, since it is the failure that is measured."""
+    """The messages among the events. A turn that Rasa rewound is kept, because it is a failure to measure."""
     table = sheet.cells
     names = ["events"] if "events" in table else _READ if "event" in table else ["data"]
     given = pl.DataFrame([cells.as_text(table[name]) for name in names if name in table])

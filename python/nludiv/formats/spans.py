@@ -54,9 +54,10 @@ def recognised(sheet: Sheet) -> bool:
 
 
 def read(sheet: Sheet, chosen: Mapping[str, str], steps: _core.dialogues.Steps | None) -> Sheet:
-    """A row for each span, with the last turn of what it was given and gave back.
+    """A row for each span, with the last turn of its input and output.
 
-    `chosen` has a field or an attribute for any of the `ROLES`. The calls of models go to any `steps`.
+    `chosen` maps any of the `ROLES` to a field or an attribute. If `steps` is given, the model calls are
+    stored in it.
     """
     unread = [_UNREAD] if steps else [_UNREAD, _FOR_STEPS]
     wanted = (
@@ -65,7 +66,7 @@ def read(sheet: Sheet, chosen: Mapping[str, str], steps: _core.dialogues.Steps |
     table = pl.DataFrame(list(map(spelled, wanted)))
     paths = [chosen[role].removeprefix("attributes.") if role in chosen else None for role in ROLES]
     found, causes = _core.dialogues.spans(table, table.columns, paths, steps, runtime.job())
-    # Times without a type are never a spreadsheet's day numbers here.
+    # An entry in `kinds` keeps numeric times from being read as a spreadsheet's day numbers.
     return replace(spread(sheet, found.rechunk(), causes, sheet.cells.columns), kinds={"_time": 0})
 
 

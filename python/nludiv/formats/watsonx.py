@@ -42,7 +42,8 @@ def _records(intent: Any, line: int) -> list[dict[str, Any] | Fault]:
             for example in intent.get("examples") or []
         ]
     except (KeyError, TypeError, AttributeError):
-        return [Fault(line, 'an intent is {"intent": ..., "examples": [{"text": ...}, ...]}', str(intent))]
+        cause = 'an intent must look like {"intent": ..., "examples": [{"text": ...}, ...]}'
+        return [Fault(line, cause, str(intent))]
 
 
 FORMAT = Format("watsonx workspace", test=lambda file: bool(_keys(file)), read=_read, subject="utterances")

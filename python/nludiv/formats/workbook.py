@@ -69,13 +69,16 @@ def _named(file: File, titles: list[str]) -> list[str]:
 
 
 def _rank(sheet: Sheet, columns: Columns) -> tuple[bool, int]:
-    """A sheet with a text and another known column is a table, whatever the others have."""
+    """How much a worksheet looks like data: whether it has a text column, and how many known roles.
+
+    The count stops at two, so that a worksheet is not skipped just because another has more columns.
+    """
     names = sheet.cells.columns
     return any(map(columns.holds_words, names)), min(2, len(set(map(columns.role_of, names)) - {None}))
 
 
 def _why_not_together(sheets: dict[str, Sheet], columns: Columns) -> str | None:
-    """Why worksheets may not be parts of one log, as those of several months are."""
+    """A reason to doubt that the worksheets are parts of one log, such as one for each month, or None."""
     words = {
         title: {n.casefold() for n in sheet.cells.columns if columns.holds_words(n)}
         for title, sheet in sheets.items()
@@ -90,7 +93,7 @@ def _why_not_together(sheets: dict[str, Sheet], columns: Columns) -> str | None:
         if _say_the_same(sheets[first], sheets[second], columns):
             return f"{first!r} and {second!r} have the same texts in the same order, so one may be a copy"
     aside = [title for title in rows if _ASIDE.search(title.replace("_", " "))]
-    return f"by its title, {aside[0]!r} may be no part of the data" if aside and len(rows) > 1 else None
+    return f"by its title, {aside[0]!r} may not be part of the data" if aside and len(rows) > 1 else None
 
 
 def _say_the_same(first: Sheet, second: Sheet, columns: Columns) -> bool:
@@ -150,7 +153,7 @@ def _load(file: File, book: _core.Workbook, title: str) -> Sheet | None:
         {at: name for name, at in at_of.items() if roles.get(name) not in {*WORD_ROLES, "count"}},
     )
 
-    # A formula with no result is spelled "=". Where it makes no bad row, it is an empty cell.
+    # A formula with no result arrives as "=". In a column with no role, it becomes an empty cell.
     uncalculated = {at for at, _, flaw in flaws if flaw == "Formula"}
     idle = [name for name, at in at_of.items() if at in uncalculated and name not in roles]
     grid = grid.with_columns(grid[name].replace("=", None) for name in idle)
@@ -168,7 +171,10 @@ def _load(file: File, book: _core.Workbook, title: str) -> Sheet | None:
 def _unmerged(
     grid: pl.DataFrame, lines: pl.Series, merged: list[tuple[int, int, int]], labels: dict[int, str]
 ) -> pl.DataFrame:
-    """A merged cell in the columns `labels` stands in each of its rows. A text or count stands once."""
+    """Copy the value of a merged cell into all its rows, in the columns `labels`.
+
+    The caller leaves out texts and counts, because copies of those would add traffic.
+    """
     numbers, sources = lines.to_numpy() - 1, dict[int, np.ndarray]()
     for at, first, last in merged:
         start, end = np.searchsorted(numbers, [first, last + 1])

@@ -16,7 +16,7 @@ MOST_ALIASED = 10_000_000
 
 
 class Scalar(str):
-    """A string, with its line and whether it stood bare."""
+    """A string, with its line. `is_bare` is true if it was written without quotes or a block mark."""
 
     line: int
     is_bare: bool
@@ -35,7 +35,7 @@ def load(name: str, text: str) -> list[Any]:
 
 
 def _build(name: str, text: str) -> list[Any]:
-    """From events, since the library's own loaders recurse and expand without limit."""
+    """Build the documents from parser events, since PyYAML's loaders limit neither depth nor aliases."""
     open_nodes: list[tuple[list[Any], str | None, int]] = [([], None, 0)]
     heights = [0]
     anchors: dict[str | None, tuple[Any, int, int]] = {}

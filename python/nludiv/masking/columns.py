@@ -16,9 +16,13 @@ ROW_IDS = ("id", "source_id", "dialogue_id")
 _NUMBER = r"^\s*-?[0-9]+(\.[0-9]+)*\s*$"
 
 _NO_SERIAL = r"[^\w.-]|\d([.-]?\d){8}|\d\.\d+\.\d|[A-Z].{15}"
-"""What a name with a serial number lacks: other marks, nine digits, dotted numbers, a key's capitals."""
+"""Matches an id that is more than a plain serial number such as `row-17`.
+
+The signs are a character other than a letter, digit, `_`, `.` or `-`, nine digits, a number such as 1.2.3, or
+a capital with 15 or more characters after it, as in an API key.
+"""
 _RANDOM = r"^(t[0-9a-f]{16}|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12})$"
-"""The ids of tests, and UUIDs. They are the commonest ids, so they do not wait for the rules."""
+"""Test ids and UUIDs. They are common and safe, so they skip the slower masking rules."""
 
 
 def mask(texts: Iterable[str]) -> list[str]:
@@ -35,7 +39,10 @@ def mask(texts: Iterable[str]) -> list[str]:
 def _masked(
     cells: pl.Series, counts: Counter[str], are_labels: bool = False, spared: Collection[str] = ()
 ) -> tuple[pl.Series, pl.Series | None]:
-    """The masked cells and, if there are any, which of them had a kind of identifier that is not `spared`."""
+    """The masked cells, and which of them held an identifier of a kind that is not `spared`.
+
+    The second item is None if no cell changed.
+    """
     new, found = _core.masking.mask_texts(cells.to_frame("text"), are_labels, runtime.job())
     if new is None:
         return cells, None
@@ -51,9 +58,10 @@ def texts(cells: pl.Series, counts: Counter[str], are_labels: bool = False) -> p
 
 
 def ids(cells: pl.Series, counts: Counter[str], of_rows: bool = True) -> pl.Series:
-    """Ids, with a pseudonym for each that holds an identifier. A random string is none.
+    """Replace each id that holds an identifier, such as a phone number, with a pseudonym.
 
-    Nor is a serial number among the ids `of_rows`, though it may be in another column, such as `customer_id`.
+    Random strings such as UUIDs are kept. With `of_rows`, serial numbers are kept too. Without it, as for a
+    column `customer_id`, a serial number may be replaced.
     """
     written = as_text(cells)
     is_safe = written.str.contains(_RANDOM)

@@ -1,4 +1,4 @@
-"""Stand-ins for ids, which must stay apart.
+"""Pseudonyms for ids. Different ids get different pseudonyms.
 
 There are so few phone numbers that anyone could undo a plain hash of one by trying them all. So the hash has
 a secret key, which stays on the user's machine.
@@ -53,7 +53,7 @@ def _stored(path: Path) -> str:
             draft = path.with_name(f"{path.name}-{secrets.token_hex(4)}")
             draft.touch(0o600)
             draft.write_text(fresh)
-            # A link is made whole or not at all, so runs that start together agree on one key.
+            # Creating a hard link is atomic, so runs that start together agree on one key.
             with suppress(FileExistsError):
                 path.hardlink_to(draft)
             draft.unlink()

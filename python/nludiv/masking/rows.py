@@ -17,22 +17,26 @@ LESSONS = "__lessons__"
 """The column of what masking learned from each row's dialogue, such as a password in a later turn."""
 
 _ASKED = ("request", "context", "calls", "other_calls")
-"""The columns that follow the text. Stand-ins are numbered in this order, before the slots and the rest."""
+"""Stand-ins are numbered first in the text, then in these columns, then in the slots and the rest."""
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(uu|gu)?id)$|[a-z](Id|ID)$")
 _LABEL_NAME = re.compile(r"(?i)(^|_)(intent|domain)$")
 
 _Mask = Callable[[str, pl.DataFrame], pl.Series | None]
-"""Takes a name and a table of `row` and `text`, and gives the masked texts unless they are the same."""
+"""Takes a column's name and a table of `row` and `text`.
+
+Returns the masked texts, or None if none changed.
+"""
 
 
 def utterances(
     table: pl.DataFrame, hidden: Sequence[str], counts: Counter[str], as_second_release: bool = False
 ) -> pl.DataFrame | None:
-    """The masked `text` and `slots`, and whether each row `is_changed`. It is None if none is."""
+    """The masked `text` and `slots`, and whether each row `is_changed`. Returns None if no row changed."""
     named = []
     for cells in table.select(pl.selectors.string() | pl.selectors.integer()):
         if _core.masking.is_personal(cells.name):
-            # Only the few values that their text repeats matter yet, and all others would be slow.
+            # Pass on only the values that also occur in their row's text. Masking all of them would be slow,
+            # and the column itself is masked later.
             values = cells.cast(pl.String)
             is_said = table.select(
                 pl.col("text")
@@ -122,7 +126,8 @@ def _lists(cells: pl.Series, path: str, rows: pl.Series, mask: _Mask, counts: Co
         cells = joined.zip_with(joined.is_not_null(), cells.cast(joined.dtype)).alias(cells.name)
     if new.dtype != pl.String:
         return cells
-    # A list of words may hold one identifier in several items. Long numbers side by side are several.
+    # One identifier may be split over several items, so the items are also masked as one text. Lists with a
+    # number of seven or more digits are skipped, because each such number stands alone.
     sentences = cells.list.join(" ")
     sentences = sentences.set(sentences.str.contains(r"\d{7}").fill_null(False), None)
     whole = columns.texts(sentences, counts)

@@ -18,7 +18,7 @@ def names_in(utterances: pl.DataFrame) -> list[str]:
 
 
 def hidden_in(tests: pl.DataFrame) -> list[str]:
-    """The names of the slots that have their first stand-in in some test."""
+    """The names of the slots that were masked: in some test, their value is the slot's first stand-in."""
     stand_ins = {name: _core.masking.slot_stand_in(name).lower() for name in names_in(tests)}
     first = pl.col("name").replace_strict(stand_ins, default=None, return_dtype=pl.String)
     return _flat(tests).filter(pl.col("value").str.to_lowercase() == first)["name"].unique().sort().to_list()

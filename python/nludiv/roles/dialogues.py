@@ -62,7 +62,7 @@ def plan(sheet: Sheet, columns: Columns) -> ReadingPlan:
         raise columns.error(sheet, "no column holds what the user said", "user")
     # Calls with nothing to group them by are each a dialogue of their own.
     if not tells_dialogues_apart(roles) and ("tool_calls" not in roles or "speaker" in roles):
-        problem = "no column tells the dialogues apart: it takes a dialogue id, or a user id and a time"
+        problem = "no column tells the dialogues apart: that needs a dialogue id, or a user id and a time"
         raise columns.error(sheet, problem, "dialogue_id")
     return ReadingPlan("turns", roles)
 
@@ -74,7 +74,8 @@ def tells_dialogues_apart(roles: dict[str, str]) -> bool:
 def are_in(sheet: Sheet, columns: Columns, has_text: bool, prefers_turns: bool = False) -> bool:
     """Whether a source of requests is a log of dialogues.
 
-    `has_text` says that it could be read as it is, and `prefers_turns` that its turns are wanted even so.
+    `has_text` says that the sheet has a text column, so it could also be read as a table of requests. With
+    `prefers_turns`, a sheet that can be read both ways counts as dialogues.
     """
     if is_test_set(sheet):
         return False
@@ -106,7 +107,7 @@ def are_in(sheet: Sheet, columns: Columns, has_text: bool, prefers_turns: bool =
 def _roles(sheet: Sheet, columns: Columns) -> dict[str, str]:
     # A column that was chosen as the intent, say, plays no role for the turns.
     idle = [name for role, name in columns.chosen.items() if role not in ROLES["dialogues"]]
-    # Beside its `input`, a response of OpenAI has settings under `text` and the id of the `user`.
+    # In a record of OpenAI's Responses API, `text` holds settings and `user` holds an id.
     if {"input", "previous_response_id"} <= {*sheet.cells.columns}:
         idle += ["text", "user"]
     roles = columns.find(sheet, _FITS, without=idle)

@@ -20,9 +20,12 @@ class ReadingPlan:
     choices: Mapping[str, str] = field(default_factory=dict)
     """Those of the user's choices that hold for the sheet."""
     text_from: Mapping[str, str] = field(default_factory=dict)
-    """Where the text has another party's slots in it: the roles to read it from, before those are dropped."""
+    """The columns to read the text from, by role, if their marked slots must be dropped.
+
+    For example, the text may have the true slots marked in it while the predictions are being read.
+    """
     has_stored_labels: bool = False
-    """Whether nludiv wrote the labels, so that they are names whatever they look like."""
+    """Whether nludiv wrote the labels. They are then plain names, even if they look like JSON."""
     is_vouched_for: bool = False
     """Whether the table shows that its labels are people's, and not a model's guesses."""
     other_truths: tuple[str, ...] = ()

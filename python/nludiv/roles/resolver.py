@@ -21,8 +21,8 @@ def resolve(sheet: Sheet, columns: Columns, tests: KnownTests | None = None) -> 
     # A table of tests may have come from dialogues and kept their columns.
     is_table = columns.purpose in ("tests", "copy") or tests.truth is not None
     as_turns = replace(columns, purpose="turns")
-    # A table such as `session_id, query, response` can be read both ways. Only its turns answer tests that
-    # were picked from turns.
+    # A table such as `session_id, query, response` can be read as requests or as turns. It must be read as
+    # turns to be matched with tests that were picked from turns.
     place = {"dialogue_id", "turn"}
     needs_turns = place <= tests.columns and not place <= {*sheet.cells.columns}
     if not is_table and dialogues.are_in(sheet, as_turns, utterances.has_text(sheet, columns), needs_turns):
@@ -33,6 +33,6 @@ def resolve(sheet: Sheet, columns: Columns, tests: KnownTests | None = None) -> 
         return plan
     if columns.purpose == "tests" and dialogues.are_in(sheet, as_turns, has_text=False):
         raise InputError(
-            sheet.where(), ": a log of dialogues is no test set; pick tests from it with select or sample"
+            sheet.where(), ": is a log of dialogues, not a test set; pick tests from it with select or sample"
         )
     raise columns.error(sheet, "no column holds the text", "text")

@@ -40,7 +40,7 @@ def _holds_answers(column: pl.Series) -> bool:
     return "slots" in found and bool(found["slots"].count() or found["confidence"].count())
 
 
-def _is_no_rating(column: pl.Series) -> bool:
+def _may_be_confidence(column: pl.Series) -> bool:
     """Whether a `score` may be a confidence. Whole numbers up to 10 are more often the user's rating."""
     numbers = cells.numbers(cells.as_text(_some(column))).drop_nulls()
     return not ((numbers == numbers.round()) & (numbers <= 10)).all()
@@ -60,7 +60,7 @@ def plan(sheet: Sheet, columns: Columns, tests: KnownTests) -> ReadingPlan:
     elif columns.purpose == "predictions":
         found = _of_predictions(sheet, columns, tests)
     else:
-        # A copy keeps the name of its predictions, or they would read back as true intents.
+        # A copy must not rename a column of predictions to `intent`, or it would read back as the truth.
         wanted: list[Side] = (
             ["plain", "true"] if columns.purpose == "copy" else ["plain", "true", "predicted"]
         )
@@ -70,12 +70,8 @@ def plan(sheet: Sheet, columns: Columns, tests: KnownTests) -> ReadingPlan:
     if columns.purpose != "tests":
         roles = {role: name for role, name in roles.items() if role not in REVIEW_ROLES}
     choices = columns.choices(sheet)
-    if columns.purpose in ("log", "predictions") and not roles.keys() & {
-        "intent",
-        "action",
-        "annotated",
-        "calls",
-    }:
+    has_intents = bool(roles.keys() & {"intent", "action", "annotated", "calls"})
+    if columns.purpose in ("log", "predictions") and not has_intents:
         _refuse_unknown_predictions(sheet, columns, [*roles.values(), *choices])
     has_stored_labels = columns.purpose != "predictions" and is_test_set(sheet)
     # doccano keeps the spans of a sequence under `label`.
@@ -99,7 +95,7 @@ def _intents(sheet: Sheet, *sides: Side) -> list[str]:
 
 
 def _side_of_intent(sheet: Sheet, columns: Columns, wanted: Sequence[Side]) -> Side | None:
-    """Whose intents will be taken. It is None for a chosen column whose name does not say."""
+    """The `Side` of the intents that will be read, or None if the user chose a column whose name has none."""
     if chosen := columns.choices(sheet).get("intent"):
         return side_of(chosen)
     return next((side for side in wanted if _intents(sheet, side)), "plain")
@@ -112,10 +108,13 @@ def _with_labels(
     others: Sequence[Side],
     without: Collection[str] = (),
 ) -> ReadingPlan:
-    """The roles, with the intent from the first of some sides that has one, and the other labels likewise."""
+    """A plan that takes the intent from the first of the sides `intents` that has a column.
+
+    The other labels come from the sides `others` in the same way. The columns in `without` are ignored.
+    """
     sides = dict.fromkeys(LABEL_ROLES, others) | {"intent": intents}
     # A model's answers are never the true labels.
-    fits = {"confidence": _is_no_rating} | (
+    fits = {"confidence": _may_be_confidence} | (
         {} if columns.purpose in ("tests", "copy") else {"intent": _holds_answers}
     )
     roles, chosen = columns.find(sheet, fits, sides, without), columns.choices(sheet)
@@ -128,7 +127,8 @@ def _with_labels(
     apart = [role for role in ("slots", "annotated") if side_of(roles.get(role, role)) not in (None, "plain")]
     if not apart and "plain" in others and not without:
         return ReadingPlan("utterances", roles)
-    # Slots that are marked in the text, or in a plain column of annotations, are the other party's.
+    # Slots that are marked in the text, or in a column such as `annotation`, belong to another side. For
+    # example, they are the true slots while the predicted ones are wanted.
     marked = columns.find(sheet, sides={"intent": [], "slots": [], "domain": []})
     text_from: dict[str, str] = {role: marked[role] for role in ("text", "annotated") if role in marked}
     if "annotated" in roles and roles["annotated"] == marked.get("annotated"):
@@ -151,14 +151,18 @@ def _settle_calls(sheet: Sheet, roles: dict[str, str], chosen: Collection[str]) 
         if not (first.is_not_null() & expected.is_not_null()).any():
             names = f"{roles['calls']!r} and others under {roles['intent']!r}"
             raise InputError(
-                sheet.where(), f": some rows have their calls under {names}; use one name in all"
+                sheet.where(), f": some rows have their calls under {names}; use one name for all rows"
             )
     if not are_calls or "intent" in chosen or side_of(roles.get("intent", "intent")) != "plain":
         del roles["calls"]
 
 
 def _of_tests(sheet: Sheet, columns: Columns) -> ReadingPlan:
-    """A column such as `golden intent` comes before `intent`, unless that is the one that people review."""
+    """The plan for a test set.
+
+    A column such as `golden intent` is preferred to `intent`. In a table with a review column, or one that
+    nludiv wrote, `intent` is used, because reviewers edit that one.
+    """
     plain_ones, true, corrected = (_intents(sheet, side) for side in ("plain", "true", "corrected"))
     chosen = columns.choices(sheet)
     has_review = chosen.get("review", "review" in map(plain, sheet.cells.columns))
@@ -176,7 +180,10 @@ def _of_tests(sheet: Sheet, columns: Columns) -> ReadingPlan:
 
 
 def _of_predictions(sheet: Sheet, columns: Columns, tests: KnownTests) -> ReadingPlan:
-    """Beside a column such as `predicted_intent`, the labels with plain names are the true ones."""
+    """The plan for predictions.
+
+    If a column such as `predicted_intent` exists, `intent` is taken as the truth.
+    """
     names, chosen = sheet.cells.columns, columns.choices(sheet)
     truth = [name for role, name in (tests.truth or {}).items() if role in (*LABEL_ROLES, "calls")]
     has_true_intents = bool(_intents(sheet, "true", "corrected"))
@@ -216,7 +223,8 @@ def _rivals(sheet: Sheet, roles: Mapping[str, str], tests: KnownTests) -> list[s
     def holds_intents(column: pl.Series) -> bool:
         if meanings(column.name, "utterances") and _holds_answers(column):
             return True
-        # A list is a ranking or the earlier turns, and any message at all is a `no_call`.
+        # A list of objects is a ranking or a history, so it does not count. Nor does `no_call`, because any
+        # chat message reads as that.
         is_list = cells.as_text(_some(column)).str.starts_with("[{").any()
         found = [] if is_list else _labels(column)
         return sum(label in known and label != NO_CALL for label in found) >= max(
@@ -237,7 +245,7 @@ def _labels(column: pl.Series) -> list[str]:
 
 
 def _refuse_unknown_predictions(sheet: Sheet, columns: Columns, settled: Collection[str]) -> None:
-    """In a table with no intent, stop at a column such as `predicted_skill`, and do not read on without."""
+    """If no intent column was found, raise an error for one such as `predicted_skill` that may be it."""
     for column in sheet.cells if "intent" not in settled else ():
         if may_be_predicted_intent(column.name) and column.name not in settled:
             words = cells.trimmed(_some(column))

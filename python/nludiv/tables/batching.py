@@ -37,7 +37,7 @@ def alike(sheets: Iterable[Sheet]) -> Iterator[list[Sheet]]:
 
 
 def joined(run: list[Sheet]) -> Sheet:
-    """One sheet for a run. It has the first one's name, so its places are not to be reported."""
+    """Join a run into one sheet. It has the first sheet's file name, so do not use it to report a row."""
     kinds = {name: reduce(or_, (sheet.kinds.get(name, 0) for sheet in run)) for name in run[0].kinds}
     cells = pl.concat([sheet.cells for sheet in run], rechunk=True)
     return replace(run[0], cells=cells, lines=pl.concat([sheet.lines for sheet in run]), kinds=kinds)

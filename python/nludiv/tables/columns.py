@@ -35,7 +35,7 @@ class Columns:
     option: str = "columns"
     """The argument that gave the choices, for messages."""
     optional: frozenset[str] = frozenset()
-    """The roles whose choice may be meant for another source of the command. It holds where it fits."""
+    """The roles whose choice may be meant for another input. It is ignored if the column is not there."""
     is_borrowed: bool = False
     """Whether the options were given for a log, and not for this source, as with kept tests."""
 
@@ -59,7 +59,7 @@ class Columns:
         return "dialogues" if self.purpose == "turns" else "utterances"
 
     def takes_encoding(self, suffix: str) -> bool:
-        """Whether the option `encoding` is for a file."""
+        """Whether the option `encoding` applies to a file with this suffix."""
         has_company = self.purpose in ("tests", "predictions")
         return not self.is_borrowed and not (has_company and suffix in _ALWAYS_UTF8)
 
@@ -80,7 +80,7 @@ class Columns:
 
     @cached_property
     def _named(self) -> dict[str, str]:
-        """The role of each chosen name. The column that a path starts in stands for itself."""
+        """The role of each chosen name. The column that a chosen path starts in maps to its own name."""
         starts = {plain(start): start for path in self.paths.values() for start in paths.starts(path)}
         return starts | {plain(name): role for role, name in self.chosen.items() if not name.isdecimal()}
 
@@ -108,7 +108,8 @@ class Columns:
         names, found = sheet.cells.columns, {}
         is_ours = bool(self.optional and self._own) and is_test_set(sheet)
         if self.is_borrowed:
-            # They hold for a table that is laid out like the log, unless it has a role's own name too.
+            # The log's choices apply only if this table has all the chosen columns, and no other column that
+            # is named after one of the chosen roles.
             there, wanted = ({*map(plain, some)} - {""} for some in (names, self._own.values()))
             if is_ours or wanted - there or (there - wanted) & {*map(plain, self._own)}:
                 return {}
@@ -138,7 +139,8 @@ class Columns:
     ) -> dict[str, str]:
         """The column that plays each role: the user's choice, or else the one with the surest name.
 
-        `sides` says for some roles whose labels are wanted, the most wanted first. Others take plain names.
+        `sides` lists the accepted sides for some roles, best first, as in `{"intent": ["true", "plain"]}`.
+        Other roles accept only "plain".
         """
         chosen = self.choices(sheet)
         found = {role: name for role, name in chosen.items() if name}
@@ -153,7 +155,7 @@ class Columns:
         for role in (role for role in ROLES[self.subject] if role in offers and role not in chosen):
             free = [offer for offer in offers[role] if offer[1] not in (*found.values(), *without)]
             best = [name for order, name in free if order == min(free)[0]]
-            # Of several weak names or confidences, none is so sure to matter that it should stop the run.
+            # A tie is an error, except between weak names or between confidences, which may not matter.
             if len(best) > 1 and not min(free)[0][0] and role != "confidence":
                 raise self.error(sheet, f"{' or '.join(map(repr, best))} could be the {role}", role)
             if best:
@@ -161,7 +163,7 @@ class Columns:
         return found
 
     def likely_roles(self, sheet: Sheet) -> dict[str, str]:
-        """The role of each column by its name, for a format. The resolver settles what is in doubt."""
+        """A first guess at each column's role, for the format readers. `roles.resolver` has the last word."""
         try:
             every = dict.fromkeys(LABEL_ROLES, get_args(Side))
             return {name: role for role, name in self.find(sheet, sides=every).items()}
@@ -172,13 +174,13 @@ class Columns:
         """An error that lists the columns that are there, and the paths in those that hold JSON."""
         there = some_of([repr(name[:60]) for name in sheet.cells.columns], 40)
         if self.is_borrowed:
-            # The option would have to suit the log too.
-            return InputError(sheet.where(), f": {problem}; of {there}, rename one to {role!r}")
+            # Do not advise the option here, because it would apply to the log too.
+            return InputError(sheet.where(), f": {problem}; rename one of {there} to {role!r}")
         if inner := paths.every(sheet.cells):
-            there += f". The paths in them are {some_of([path[:100] for path in inner], 40)}"
+            there += f". The paths in them are {some_of([path[:100] for path in inner])}"
         advice = Option("weight", "NAME") if role == "weight" else Option(self.option, {role: "NAME"})
         parts: list[Part] = [f": {problem}. Its columns are {there}. Name one with ", advice]
         # Column names seldom have several words, so these may be the first row of data.
         if any(name.count(" ") and name.islower() for name in sheet.cells.columns) and role != "weight":
-            parts += [" or, if that is no header, by position as in ", Option(self.option, {role: 1})]
+            parts += [" or, if the first row is data, by position as in ", Option(self.option, {role: 1})]
         return InputError(sheet.where(), *parts)

@@ -13,7 +13,10 @@ from nludiv.base.messages import Option, Place
 from nludiv.tables.sheet import Cause, Sheet
 
 _DAMAGE = "\ufffd\ufdd0"
-"""Stands for bytes that do not fit. Real logs hold U+FFFD alone, and Unicode reserves U+FDD0 for programs."""
+"""Replaces bytes that cannot be decoded.
+
+U+FFFD alone occurs in real logs, so the reserved U+FDD0 is added.
+"""
 _SPELLINGS = [_DAMAGE, ascii(_DAMAGE).strip("'")]
 """In a cell that holds nested values as JSON, it may be escaped."""
 codecs.register_error("nludiv", lambda error: (_DAMAGE, error.end))
@@ -23,7 +26,7 @@ class Decoder:
     """Decodes the blocks of one file or stream."""
 
     def __init__(self, name: str, encoding: str | None = None, can_be_named: bool = True) -> None:
-        """Unless its encoding `can_be_named`, the messages about a file do not advise that."""
+        """If `can_be_named` is false, error messages do not suggest the option `encoding`."""
         self.name, self._can_be_named, self.is_damaged = name, can_be_named, False
         self._named = "utf-8" if encoding is None else encoding
         try:
@@ -36,7 +39,10 @@ class Decoder:
         self._decoder = webencodings.IncrementalDecoder(self._unless_marked, "nludiv")
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        """A `Watcher` is pickled after `fork`, between two lines. The library's decoder cannot be."""
+        """Pickle the settings only, since the webencodings decoder cannot be pickled.
+
+        No state is lost, because a `Watcher` is pickled (after `fork`) only between two lines.
+        """
         return Decoder, (self.name, self.encoding, self._can_be_named)
 
     @property
@@ -46,8 +52,8 @@ class Decoder:
 
     @property
     def cause(self) -> Cause:
-        """Why a row with bytes that do not fit is bad."""
-        advice = (", or, if all of it has another encoding, name that, as in ", Option("encoding", "cp1252"))
+        """The error message for a row with bytes that cannot be decoded."""
+        advice = (", or name its encoding, as in ", Option("encoding", "cp1252"))
         would_help = self._can_be_named and self._decoder.encoding is self._unless_marked
         problem = f"is not valid {self.encoding.upper()}; save the file as UTF-8"
         return Cause(problem, *(advice if would_help else ()))
@@ -73,7 +79,7 @@ class Decoder:
         return text
 
     def checked(self, sheet: Sheet) -> Sheet:
-        """A sheet of this file, in which each row with bytes that do not fit is a bad row."""
+        """Turn each row of a sheet that has bytes that could not be decoded into a bad row."""
         if not self.is_damaged:
             return sheet
         if any(_DAMAGE in name for name in sheet.cells.columns):

@@ -82,7 +82,7 @@ def in_home(name: PathLike) -> Path:
 
 
 def _data_files(path: Path, endings: Collection[str], seen: set[Path]) -> list[Path]:
-    """`seen` keeps links from reaching a folder twice."""
+    """The data files at or under a path. `seen` keeps a folder from being read twice through links."""
     if not path.is_dir():
         return [path]
     if (real := path.resolve()) in seen:
@@ -125,7 +125,7 @@ def resolved(name: PathLike) -> Path:
 
 
 def claim(name: PathLike, force: bool, kept: guard.Kept | None = None) -> None:
-    """Refuse an output that may hold a person's work, or else hold it. See `guard.claim`."""
+    """Claim an output file, or raise an error if it may hold a person's work. See `guard.claim`."""
     with naming(name):
         guard.claim(resolved(name), shown(name), force=force, kept=kept)
 
@@ -144,7 +144,7 @@ def _draft_prefix(path: Path) -> str:
 
 @contextmanager
 def locked(name: PathLike) -> Iterator[None]:
-    """A block that no other process of nludiv is in at the same time, for this file."""
+    """Lock a file against other nludiv processes for the length of the block."""
     from filelock import SoftFileLock  # it leaves no file behind, and breaks the lock of a process that died
 
     path = resolved(name)
@@ -153,7 +153,7 @@ def locked(name: PathLike) -> Iterator[None]:
 
 
 def remove_drafts(name: PathLike) -> None:
-    """Remove what a process that was killed while it replaced a file has left beside it."""
+    """Remove the temporary files that a killed process left behind while it was replacing this file."""
     path = resolved(name)
     with naming(name):
         for draft in path.parent.glob(f"{_draft_prefix(path)}*.part"):
@@ -162,7 +162,7 @@ def remove_drafts(name: PathLike) -> None:
 
 @contextmanager
 def replacing(name: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes its place only once it is whole. A name that ends in `.gz` is compressed."""
+    """Write to a temporary file, which replaces `name` once it is complete. A `.gz` name is compressed."""
     with naming(name):
         path = resolved(name)
         if path.exists() and not path.is_file():

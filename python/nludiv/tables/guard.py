@@ -3,8 +3,8 @@
 A run claims each output before its long work. The claim is refused unless the file is new, empty, or an
 untouched output of nludiv. `files.replacing` then asks `release` whether a claimed file is still as it was.
 
-An output that was built on kept tests is untouched, but holds the work that people put into those. Its
-receipt has a hash of each reviewed test, and only a run that keeps them all again may replace it.
+An output that was built on kept tests may be unedited and still hold people's reviews. Its receipt has a hash
+of each reviewed test, and only a run that keeps them all again may replace it.
 """
 
 import hashlib
@@ -39,9 +39,9 @@ class Kept:
     files: Mapping[Path, Stamp] = field(default_factory=dict)
     """Each file, as it was before it was read."""
     reviews: frozenset[str] | None = frozenset()
-    """The `words_for` the reviewed tests that the output gets from them, or None until those are read."""
+    """Hashes (`words_for`) of the reviewed tests that the output keeps, or None until they are read."""
     has_all: bool = True
-    """Whether those are all the reviewed tests that the files have."""
+    """Whether the output keeps every reviewed test in the files."""
 
     @classmethod
     def of(cls, paths: Iterable[Path]) -> "Kept":
@@ -50,7 +50,7 @@ class Kept:
 
 
 def words_for(ids: Iterable[str]) -> frozenset[str]:
-    """A short word for each of some tests."""
+    """A short hash of each test id, for a receipt."""
     return frozenset(hashlib.sha256(id.encode()).hexdigest()[:10] for id in ids)
 
 
@@ -66,7 +66,7 @@ _claims: ContextVar[dict[Path, _Claim]] = ContextVar("claims")
 
 @contextmanager
 def claiming() -> Iterator[None]:
-    """The block in which claims hold. Inside another such block, that one's claims stand."""
+    """A block in which claims are recorded. A nested block starts with the claims of the outer one."""
     token = _claims.set(dict(_claims.get({})))
     try:
         yield
@@ -75,7 +75,10 @@ def claiming() -> Iterator[None]:
 
 
 def claim(path: Path, name: str, *, force: bool = False, kept: Kept | None = None) -> None:
-    """Refuse the output `name` at the resolved `path`, or hold it. `kept` is given if it is a test set."""
+    """Claim the output `name` at the resolved `path`, or raise an error if it must not be replaced.
+
+    `kept` is given if the output is a test set.
+    """
     # The command line claims its output before it has read the kept tests, so the claim is then made again.
     if (earlier := _claims.get().get(path)) and (earlier.reviews is not None or kept is None):
         return

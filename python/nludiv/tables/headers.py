@@ -34,7 +34,10 @@ def find(rows: Sequence[Sequence[str]], columns: Columns) -> tuple[int, int] | N
 
 
 def verbatim(names: Sequence[str], columns: Columns) -> int | None:
-    """The position of the text if its spaces count: for the spans of slots, or between streamed pieces."""
+    """The position of the text column, if its cells must not be trimmed.
+
+    Trimming would shift the offsets of slots, or lose the spaces between the pieces of a streamed message.
+    """
     places = {
         role: at
         for at, name in enumerate(names)
@@ -57,7 +60,8 @@ def names(
 ) -> tuple[list[str], int]:
     """The column names of a file, and how many of its first rows come before the data.
 
-    `has_header` is the user's word on it. `recurs` tells whether a column has a cell more than once.
+    `header` is the row that `find` took for the header, and `has_header` is the user's option `header`.
+    `recurs(position, cell)` tells whether a value occurs more than once in a column.
     """
     if any(any(row[MOST_COLUMNS:]) for row in rows[: (header or 0) + 1]):
         raise InputError(Place(file), f": has more than {MOST_COLUMNS:,} columns")
@@ -66,8 +70,10 @@ def names(
     if columns.positions and header is None and has_header is None and _may_be_header(rows, recurs):
         raise InputError(
             Place(file),
-            f": the first row, {', '.join(rows[0])[:80]!r}, may be a header; say which with ",
-            *(Option("header", True), " or ", Option("header", False)),
+            f": the first row, {', '.join(rows[0])[:80]!r}, may be a header; say whether it is with ",
+            Option("header", True),
+            " or ",
+            Option("header", False),
         )
     if columns.positions and not (header is not None if has_header is None else has_header):
         return [str(at + 1) for at in range(min(MOST_COLUMNS, max(map(len, rows))))], 0
@@ -75,7 +81,11 @@ def names(
 
 
 def _may_be_header(rows: Sequence[Sequence[str]], recurs: Callable[[int, str], bool]) -> bool:
-    """Whether a first row is made of names that come nowhere else, and stands out in some column."""
+    """Whether the first row looks like a header.
+
+    Its cells must look like names, and must not occur again. In some column, the cells below must also
+    repeat, as labels do, or differ from it in form, such as by starting in lower case.
+    """
     first = [cell for cell in rows[0] if cell]
     if len(set(first)) < len(first) or not all(
         re.fullmatch(r"[^\W\d][\w.#-]*( [\w.#-]+){0,2}", cell) for cell in first

@@ -32,7 +32,7 @@ class Reading(TypedDict, total=False):
 
 
 def check_names(reading: Mapping[str, object]) -> None:
-    """Refuse a misspelt option, as Python does for a function that lists its arguments, and bad `columns`."""
+    """Raise `TypeError` for an unknown option, as Python would, and `InputError` for malformed `columns`."""
     for name in reading.keys() - Reading.__annotations__.keys():
         raise TypeError(f"got an unexpected keyword argument {name!r}")
     columns = reading.get("columns") or {}

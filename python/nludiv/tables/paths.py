@@ -23,7 +23,7 @@ def starts(path: str) -> list[str]:
 
 
 def is_json(column: pl.Series) -> bool:
-    """Whether a column holds lists or objects. Its first filled cell speaks for it."""
+    """Whether a column holds lists or objects, judged by its first filled cell."""
     if column.dtype != pl.String:
         return column.dtype.is_nested()
     first = column.first(ignore_nulls=True)
@@ -60,7 +60,7 @@ def broken(column: pl.Series, found: pl.Series) -> pl.Series:
 
 
 def _as_json(column: pl.Series) -> pl.Series:
-    """Only a column that starts as Python spells it is converted, since real JSON is full of apostrophes."""
+    """A column as JSON text. Python's notation is converted only if some cell starts like `{'` or `['`."""
     text = cells.as_text(column)
     return cells.as_json(text) if text.str.contains(r"^[\[{]+'").any() else text
 

@@ -1,11 +1,12 @@
 """How a later run knows that a file is an output of nludiv that nobody has changed.
 
 CSV and JSON Lines have no place for a mark, so it is kept outside the contents. A receipt is the SHA-256 of
-what was written, and holds no text and no file name. There are two copies, since each outlasts what the other
-does not. One is in the user's state folder, and knows the contents again after a copy or a checkout. The
-other is an extended attribute of the file, and is still there for another user or a fresh container.
+what was written, and holds no text and no file name. It is stored twice. The copy in the user's state folder
+still matches after the file is copied or checked out. The copy in an extended attribute of the file is still
+there for another user or in a fresh container.
 
-A file without a receipt counts as a person's, so a receipt that cannot be kept costs a stop and never data.
+A file without a receipt counts as a person's work. If a receipt is lost, the next run refuses to replace the
+file, and no data is lost.
 """
 
 import hashlib
@@ -31,7 +32,7 @@ def _folder() -> Path:
 
 
 def issue(path: Path, origins: Collection[str]) -> None:
-    """Record a file's contents as nludiv's own. `origins` are words to keep with the receipt."""
+    """Record a file's contents as nludiv's own. `origins` are the hashes of the reviewed tests in it."""
     digest = _digest(path)
     receipt = " ".join([digest, *sorted(origins)]).encode()
     # Python has extended attributes only on Linux.

@@ -56,7 +56,7 @@ def sheets_of(
 def _column(values: list[Any], causes: dict[int, str]) -> tuple[pl.Series, int]:
     """The cells, and the kinds of value among them. Rows with a value that no cell holds go to `causes`."""
     types = set(map(type, values)) - {type(None)}
-    kinds = TEXT * bool(types)
+    kinds = TEXT if types else 0
     if not all(issubclass(found, str) for found in types):
         kinds, given = 0, values
         values = [None] * len(given)

@@ -19,7 +19,7 @@ _WORDS = {
         *("remove", "removed", "discard", "discarded", "exclude", "excluded", "❌", "👎"),
     ),
 }
-"""A word that could mean two things, as `wrong`, `false` and `skip` do, is left out, and so stops a run."""
+"""Ambiguous words such as `wrong`, `false` and `skip` are left out on purpose, so they cause an error."""
 
 _MEANINGS = {word: meaning for meaning, words in _WORDS.items() for word in words}
 

@@ -90,7 +90,7 @@ class Sheet:
     paths: Mapping[str, str] = field(default_factory=dict)
     """For a column that was drawn out of another one, the path that led to it."""
     left_out: Mapping[str, int] = field(default_factory=dict)
-    """What the file had beside these rows, and how many of each."""
+    """How many items of the file were left out, by kind, as in `{"templates": 3}`."""
     fetch: Fetch | None = None
     """Set if columns that play no role were left empty, to save memory."""
     is_first: bool = True
@@ -103,6 +103,8 @@ class Sheet:
 
     def faults_at(self, causes: Mapping[int, str]) -> list[Fault]:
         """Faults for rows of `cells`, given by their positions."""
+        if not causes:
+            return []
         rows = sorted(causes)
         table = (
             self.fetch(self.lines.gather(rows) - 1, self.cells.columns) if self.fetch else self.cells[rows]
@@ -139,7 +141,10 @@ def numbered(name: str, batches: Iterable[pl.DataFrame]) -> Iterable[Sheet]:
 
 
 class BadRows:
-    """Stops at the first bad row or, with `skip`, collects them all. None means that no option skips them."""
+    """Raises an error at the first bad row or, with `skip`, collects them all.
+
+    If `skip` is None, the error does not suggest the option `skip_bad`.
+    """
 
     def __init__(self, skip: bool | None) -> None:
         self.skip = skip
@@ -206,6 +211,10 @@ class Types:
 
 
 def _fits_one_type(cells: pl.Series) -> bool:
-    """Each distinct key becomes a field of every row, and Parquet has no struct without fields."""
+    """Whether JSON cells can become one struct column.
+
+    Each distinct key becomes a field of every row, so there must not be too many. An empty object is refused
+    too, because Parquet cannot store a struct without fields.
+    """
     keys = cells.str.extract_all(r'"[^"]*"\s*:').explode()
     return keys.n_unique() <= MOST_COLUMNS and not cells.str.contains(r"\{\s*\}").any()

@@ -27,7 +27,7 @@ _DATE_LAYOUTS = {
     "dmy": ("%d %m %Y", "%d %m %y"),
     "mdy": ("%m %d %Y", "%m %d %y"),
 }
-"""Under None are those that need no order of day and month."""
+"""Date layouts by date order. Those under None are unambiguous, so they are always tried."""
 _IDLE_WORDS = r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|(?<=\d)(?:st|nd|rd|th)\b|[年月日]"
 _SPREADSHEET_1970, _SPREADSHEET_DAYS = 25_569, (40_000, 55_000)
 """The years 2009 to 2050."""
@@ -46,7 +46,7 @@ def duration(option: str, value: str | timedelta) -> timedelta:
 
 
 def date_order(columns: Iterable[pl.Series]) -> str | None:
-    """Whether dates such as 01/02/2024 have the day first, if the others among them show it."""
+    """The order "dmy" or "mdy", if a date such as 31/01/2024 shows it and none contradicts it. Else None."""
     shown = set()
     for column in columns:
         if column.dtype == pl.String and (matching := column.filter(column.str.contains(_YEAR_LAST))).len():
@@ -66,19 +66,19 @@ def is_date(column: pl.Series) -> bool:
 
 
 def _matches(column: pl.Series, pattern: str) -> bool:
-    """The first cell that is filled speaks for the column."""
+    """Whether the first filled cell of a text column matches a pattern."""
     return column.dtype == pl.String and bool(column.drop_nulls().head(1).str.contains(pattern).any())
 
 
 def with_dates(times: pl.Series, dates: pl.Series) -> pl.Series:
-    """Times of day joined to the dates of another column. Cells that are more than a clock stay."""
+    """Join times of day to the dates in another column. A cell that is not just a time of day is kept."""
     clocks = cells.trimmed(times).str.replace(f"^{_WORKBOOK_START}", "")
     joined = cells.trimmed(dates).str.replace(r" 00:00:00[.0]*$", "") + " " + clocks
     return joined.zip_with(clocks.str.contains(f"^{_CLOCK}$").fill_null(False), clocks)
 
 
 def parse(column: pl.Series, order: str | None, is_typed: bool = True) -> tuple[pl.Series, dict[int, str]]:
-    """Times in UTC, and the cause for each cell that is no time. One without a zone is taken as UTC.
+    """Times in UTC, and an error message for each cell that cannot be read. The default zone is UTC.
 
     A column that is not typed may come from a spreadsheet, which counts days from 1900.
     """
@@ -112,7 +112,10 @@ def parse(column: pl.Series, order: str | None, is_typed: bool = True) -> tuple[
 
 
 def _from_numbers(values: pl.Series) -> pl.Series:
-    """Seconds or their thousandths, millionths or billionths, told apart by size; or 20240131[140500]."""
+    """Read numbers as Unix times, or as packed dates such as 20240131 and 20240131140500.
+
+    The size of a Unix time shows whether it is in seconds, milliseconds, microseconds or nanoseconds.
+    """
     number = pl.first()
     scale = pl.when(number < 1e11).then(1e6).when(number < 1e14).then(1e3).when(number < 1e17).then(1.0)
     micros = pl.when(number.is_between(0, 1e19)).then(
@@ -127,7 +130,7 @@ def _from_numbers(values: pl.Series) -> pl.Series:
 
 
 def _from_words(text: pl.Series, order: str | None, causes: dict[str, str]) -> pl.Series:
-    """Any date with any clock. A log has few different dates, so Python reads those."""
+    """Read free-form times such as "3 Jan 2024, 2:05 pm". Python parses each distinct date once."""
     table = (
         text.str.extract_groups(_CLOCK)
         .struct.unnest()

@@ -1,4 +1,4 @@
-"""The rows that sum up a spreadsheet, and are no part of the log in it."""
+"""Finding a spreadsheet's rows of totals, which are not requests."""
 
 import polars as pl
 
@@ -14,7 +14,7 @@ def is_named(names: pl.Series) -> pl.Series:
 
 
 def is_unlabelled(utterances: pl.DataFrame) -> pl.Series:
-    """Whether each row of a table of counts has no intent of its own. In any other table, none is a total."""
+    """Whether each row lacks an intent, and so may be a total. All are false unless some count is above 1."""
     if not utterances.height or utterances["count"].max() in (0, 1):
         return pl.repeat(False, utterances.height, eager=True)
     intents = utterances["intent"]
@@ -22,16 +22,19 @@ def is_unlabelled(utterances: pl.DataFrame) -> pl.Series:
 
 
 class Totals:
-    """Follows the counts of one file or worksheet."""
+    """Finds the rows of totals in one file or worksheet, and keeps a running sum from batch to batch."""
 
     def __init__(self) -> None:
         self._all = self._at_last_total = self._unlabelled = 0
 
     def rows(self, utterances: pl.DataFrame, edges: tuple[bool, bool] = (False, False)) -> list[int]:
-        """The rows with no intent that are named as totals, or not at all, and sum up the rows around them.
+        """The positions of the rows of totals.
 
-        `edges` says whether the table has the start of a log and its end. There, a row such as `Average` or
-        a footer is left out too, if it lacks the intent that all the others have.
+        Such a row has no intent, its text is empty or a word such as "Total", and its count is the sum of the
+        rows above it, of those since the last total, or of all rows.
+
+        `edges` says whether this batch starts the log, and whether it ends it. A first or last row such as
+        `Average` is returned too, if it is the only kind of row without an intent.
         """
         lacks_intent, counts = is_unlabelled(utterances), utterances["count"]
         found: list[int] = []
@@ -55,7 +58,7 @@ class Totals:
     def _at_edges(
         self, utterances: pl.DataFrame, is_suspect: pl.Series, edges: tuple[bool, bool]
     ) -> list[int]:
-        """The rows that are no requests by their place in the log, though they sum up nothing."""
+        """Rows such as a title or a footer, which are found by their position and not by their count."""
         rest = (~is_suspect).arg_true()
         ends = [at for at, is_edge in zip((0, -1), edges, strict=True) if is_edge and len(rest)]
         outer = {rest[at] for at in ends if utterances["intent"][rest[at]] is None}

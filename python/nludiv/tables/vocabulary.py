@@ -9,7 +9,11 @@ from typing import Literal, NamedTuple
 Subject = Literal["utterances", "dialogues"]
 
 Side = Literal["plain", "true", "corrected", "predicted"]
-"""Whose labels a name says that a column holds. A column of corrections may be filled only here and there."""
+"""Which labels a column holds, by its name.
+
+For example, `intent` is "plain", `gold_intent` is "true" and `y_pred` is "predicted". A "corrected" column,
+such as `reviewed_intent`, may be filled in only a few rows.
+"""
 
 
 class Rank(IntEnum):
@@ -113,7 +117,11 @@ _OF_A_MODEL = {
     *("classifier", "inferred", "triggered"),
 }
 _TRUE_ALONE = {"truth", "gold", "expected", "actual", "gt"}
-"""Without a noun, `correct` and `reference` are more often a verdict and the number of a ticket."""
+"""Words that mean the true intent on their own.
+
+`correct` and `reference` need a noun, as in `correct_intent`. Alone, they more often name a verdict and a
+ticket number.
+"""
 _SIDES: dict[Side, set[str]] = {
     "predicted": _PREDICTED | _OF_A_MODEL,
     "true": _TRUE_ALONE | {"true", "golden", "correct", "reference", "human"},
@@ -131,21 +139,11 @@ _CALLS = ({"tool", "calls"}, {"tool", "call"}, {"function", "call"})
 """With no other word, these name what a model called."""
 _CONFIDENCE = {"confidence", "conf", "score", "probability", "prob", "proba"}
 _NO_INTENTS = {
-    *(
-        "language",
-        "lang",
-        "locale",
-        "sentiment",
-        "emotion",
-        "gender",
-        "text",
-        "transcript",
-        "reply",
-        "answer",
-    ),
-    *("response", "id", "at", "time", "date", "latency", "ms", "model", "version", "source", "status"),
+    *("language", "lang", "locale", "sentiment", "emotion", "gender", "text", "transcript", "reply"),
+    *("answer", "response", "id", "at", "time", "date", "latency", "ms"),
+    *("model", "version", "source", "status"),
 }
-"""What else a model may predict, and what a log may say about a prediction."""
+"""Words that show that a column such as `predicted_language` or `prediction_time` holds no intents."""
 
 
 @lru_cache(4096)
@@ -191,7 +189,7 @@ def side_of(name: str) -> Side | None:
 
 
 def may_be_predicted_intent(name: str) -> bool:
-    """Whether a name says that a model predicted something, with a word for it that is not known."""
+    """Whether a name has a word such as `predicted` and an unknown noun, as `predicted_skill` does."""
     words = _words(name)
     return bool(words & _PREDICTED) and not words & (_NO_INTENTS | _CONFIDENCE) and not _composed(words)
 

@@ -18,7 +18,7 @@ _USUAL_ZONES = (
 
 
 def check(zone: str) -> None:
-    """Refuse a name that is no time zone's."""
+    """Raise an error for an unknown time zone."""
     try:
         _in_utc(pl.Series([0], dtype=TIME), zone, "earliest")
     except (*POLARS_ERRORS, TypeError):
@@ -32,7 +32,7 @@ def _in_utc(clocks: pl.Series, zone: str, repeated: str) -> pl.Series:
 
 
 def _is_local(cells: pl.Series, clocks: pl.Series) -> pl.Series:
-    """Whether each cell has a date and no zone of its own, and is no count of seconds."""
+    """Whether each cell is a local time: it has a date, names no zone, and is not a Unix time."""
     if cells.dtype != pl.String:
         is_naive = cells.dtype == pl.Date or (
             isinstance(cells.dtype, pl.Datetime) and not cells.dtype.time_zone
@@ -47,7 +47,9 @@ def _is_local(cells: pl.Series, clocks: pl.Series) -> pl.Series:
 def in_zone(
     cells: pl.Series, clocks: pl.Series, dialogues: pl.Series, zone: str
 ) -> tuple[pl.Series, dict[int, str]]:
-    """Times in UTC, and the cause for each that never was. `clocks` is what `times.parse` made of the cells.
+    """Local times as UTC, and an error message for each time that the clocks skipped in spring.
+
+    `clocks` is what `times.parse` made of the cells.
 
     In the hour that comes twice, a dialogue's rows get the times that keep them closest together.
     """
@@ -75,7 +77,10 @@ def _followed(choices: list[tuple[int, int]], first: int) -> list[int]:
 
 
 def steps_back(cells: pl.Series, clocks: pl.Series, dialogues: pl.Series) -> dict[int, str]:
-    """With no named zone, the cause for each row before which the clocks may have been put back."""
+    """An error message for each row whose order is in doubt because the clocks may have been put back.
+
+    This is for logs that are read without the option `timezone`.
+    """
     rows = pl.DataFrame({"dialogue": dialogues, "time": clocks}).with_row_index()
     rows = rows.filter(pl.col("time").dt.weekday() == 7).filter(pl.col("time").dt.hour().is_between(1, 3))
     if rows.height < 2:
@@ -87,12 +92,10 @@ def steps_back(cells: pl.Series, clocks: pl.Series, dialogues: pl.Series) -> dic
     is_leap = (step.abs() >= _HALF_HOUR) & (step < 0).any()
     is_leap = is_leap.over("dialogue", pl.col("time").dt.truncate("1h"))
     cause = Cause(
-        "the time goes back on a night when clocks do, so the order of the turns is in doubt; ",
-        *(
-            "name the log's zone, as in ",
-            Option("timezone", "Europe/Berlin"),
-            " or ",
-            Option("timezone", "UTC"),
-        ),
+        "the time goes back on a night when daylight saving ends, so the order of the turns is in doubt; ",
+        "name the log's zone, as in ",
+        Option("timezone", "Europe/Berlin"),
+        " or ",
+        Option("timezone", "UTC"),
     )
     return dict.fromkeys(rows.filter(is_leap)["index"], cause)

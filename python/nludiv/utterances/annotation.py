@@ -18,7 +18,7 @@ FORMS = ("[name : value]", "[value](name)", "TOP brackets", "BIO tags", "JSON", 
 _CODE, _WEAK, _CLEAR = range(3)
 """The `evidence` that a row's brackets are markup: `x[a : b]`, `[the docs](docs)`, `[genre : jazz]`."""
 _RARE = 100
-"""A log with no labels is not annotated if fewer than one row in so many looks it."""
+"""In a log with no labels, brackets are plain text if fewer than one row in this many looks annotated."""
 _SLOT_NAME = (
     r"(?i)[_.\-]|[^\x00-\x7f]|name|type|num|date|day|time|hour|duration|city|town|country|place|loc|room|address"
     r"|person|contact|user|artist|album|song|genre|playlist|title|movie|book|colou?r|size|amount|price|count|item"
@@ -39,7 +39,7 @@ def parse(given: Mapping[str, pl.Series], syntax: str, is_labelled: bool) -> pl.
     if "annotated" in inputs:
         inputs["markup"] = inputs.pop("annotated")
     elif "text" in inputs:
-        # Beside a cell of slots, even an empty list, brackets in the text are text.
+        # In a row with a list of slots, even an empty one, brackets in the text are not markup.
         syntax, text = "plain", inputs.pop("text")
         if "slots" in inputs:
             is_bare = inputs["slots"].is_null()
@@ -62,13 +62,15 @@ def parse(given: Mapping[str, pl.Series], syntax: str, is_labelled: bool) -> pl.
 
 
 def _literal(parsed: pl.DataFrame, markup: pl.Series, is_labelled: bool) -> pl.Series:
-    """The rows whose brackets are doubtful, and have no slot name that the surer rows have too."""
+    """The rows whose brackets stay text: the evidence is weak, and no surer row has their slot names."""
     evidence = parsed["evidence"]
-    # Weak evidence will do beside labels, or where several rows, and most of those with brackets, have it.
+    # Weak evidence is enough if the log has labels, or if several rows have it, and they are most of the rows
+    # with brackets.
     marked, bracketed = (evidence >= _WEAK).sum(), markup.str.contains("[", literal=True).sum()
     is_rule = 2 * marked > bracketed and (marked >= 3 or 2 * marked >= markup.count())
     least = _WEAK if is_labelled or is_rule else _CLEAR
-    # Without labels, what looks like markup is chance in a long log that is otherwise plain, or among code.
+    # In a log without labels, brackets are text if very few rows have markup, or (below) if more rows look
+    # like code than like markup.
     if not is_labelled and _RARE * marked < markup.count():
         return evidence.is_not_null()
     if evidence.min() == least:
@@ -85,9 +87,10 @@ def _literal(parsed: pl.DataFrame, markup: pl.Series, is_labelled: bool) -> pl.S
 
 
 def doubtful_row(parsed: pl.DataFrame) -> int | None:
-    """The first row with slots, if nothing shows that the brackets in a column of text are slots at all.
+    """The first row with `[name : value]`, if it is unclear whether such brackets are slots. Else None.
 
-    That is so where at least half the rows have none, and no slot's name comes twice or is a usual one.
+    It is unclear if at least half the rows have no slots, no slot name occurs twice, and none looks like a
+    usual name such as `city`.
     """
     is_marked = parsed["forms"] == 1 << FORMS.index("[name : value]")
     marked, plain = int(is_marked.sum()), int((parsed["forms"] == 0).sum())
@@ -119,7 +122,7 @@ def unplaced(parsed: pl.DataFrame, annotated: pl.Series) -> pl.Series:
 
 
 def nested(column: pl.Series, sheet: Sheet) -> pl.Series:
-    """The rows in which a column holds a list or an object. A user may also have typed one, now and then."""
+    """The rows in which a text column holds a list or an object, other than JSON that a user typed."""
     if column.dtype.is_nested():
         return column.is_not_null().arg_true()
     if sheet.kinds.get(column.name, 0) & NESTED:

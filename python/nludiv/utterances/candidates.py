@@ -102,7 +102,11 @@ def by_answer(batch: pl.DataFrame, more: pl.Series | None = None) -> pl.DataFram
 def _in_dialogues(
     batches: list[pl.DataFrame], dialogues: Dialogues, masking: Masking, by_situation: bool
 ) -> Iterator[pl.DataFrame]:
-    """Raw requests with their dialogues' lessons for masking. `by_situation` keeps other histories apart."""
+    """Add to unmasked requests what masking learned from their dialogues (`LESSONS`).
+
+    With `by_situation`, also add a hash of each request's history, so that equal texts with different
+    histories are not merged.
+    """
     lessons = whole_dialogues.lessons(batches, dialogues, masking) if masking.mask else None
     hashes = whole_dialogues.situations(batches, dialogues, masking) if by_situation else None
     start = 0
@@ -118,12 +122,15 @@ Batches = Iterable[pl.DataFrame]
 
 @dataclass(frozen=True)
 class Units:
-    """How a sample merges rows. A text is one candidate for each answer that it got, and each history."""
+    """How a sample merges rows.
+
+    Equal texts are one candidate only if their answers and histories are equal.
+    """
 
     chosen: Callable[[Batches], Batches] = iter
     """Gives the raw rows to draw from."""
     merged: Callable[[pl.DataFrame], pl.DataFrame] = by_answer
-    """Says which of the masked rows are one."""
+    """Adds a hash to masked rows. Rows with different hashes are not merged."""
 
 
 @dataclass
@@ -144,7 +151,7 @@ class Pool:
     repeats_texts: bool = False
     """Whether several candidates may have one text, as steps and the units of a sample do."""
     keyed: list[pl.DataFrame] = field(default_factory=list)
-    """For a sample, the same as `others` with each row's `KEY` and `count`."""
+    """For a sample: the log's other columns, with each row's `KEY` and `count`."""
 
     @classmethod
     def of(cls, batches: Iterable[pl.DataFrame], keep_others: bool = True, with_keys: bool = False) -> "Pool":
@@ -181,7 +188,8 @@ class Pool:
             if reader.requests:
                 every = _in_dialogues(list(every), reader.requests.dialogues, masking, units is not None)
             for batch in units.chosen(every) if units else every:
-                # The rest of a row is masked once it is picked, with the mapping that its raw text starts.
+                # The other columns are masked only once a row is picked. The raw text is kept until then, so
+                # that they get the same stand-ins as the text.
                 has_others = keep_others and bool({*batch.columns} - {*SCHEMA, WEIGHT})
                 batch = masking.to_merge(batch, with_raw=has_others)
                 yield units.merged(batch) if units else batch
@@ -255,7 +263,10 @@ class Pool:
         return found.group_by("intent_key").agg(rows=pl.sum("count"), candidates=pl.len().cast(pl.Int64))
 
     def members(self, keys: list[int]) -> list[NDArray[np.uint32]]:
-        """For each key, the candidates of that pattern or topic or, for an intent, the rest of its own."""
+        """For each key, the candidates of that pattern or topic.
+
+        For an intent's key, those in none of the others.
+        """
         members = self.candidates.members(keys, runtime.job())
         if self.topics is None:
             return members

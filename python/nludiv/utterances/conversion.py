@@ -18,7 +18,7 @@ from nludiv.utterances.schema import CONFIDENCE, WEIGHT, carried_columns
 
 @dataclass
 class Converted:
-    """The utterances of a sheet, row beside row."""
+    """The utterances of a sheet, with one row for each of the sheet's rows."""
 
     sheet: Sheet
     plan: ReadingPlan
@@ -127,7 +127,7 @@ def _parsed(done: Converted, is_labelled: bool) -> pl.DataFrame:
         slots = given.get("slots", given["text"].clear(sheet.cells.height))
         given["slots"] = cells.as_text(slots).fill_null("[]")
     if done.plan.choices.get("annotated") == "" and "annotated" not in sheet.cells:
-        # The user says that no column has markup, and beside a list of slots brackets are text.
+        # The user says that no column has markup. An empty list of slots keeps brackets as text.
         slots = given.get("slots", pl.repeat(None, sheet.cells.height, dtype=pl.String, eager=True))
         given["slots"] = cells.as_text(slots).fill_null("[]")
     parsed = annotation.parse(given, sheet.syntax, is_labelled)
@@ -152,7 +152,8 @@ def _parsed(done: Converted, is_labelled: bool) -> pl.DataFrame:
         name = roles[role]
         cause = Cause(
             f"{name!r} holds a list or an object; for a list of words use ",
-            *(Option(done.option, {"tokens": name}), ", and for an object "),
+            Option(done.option, {"tokens": name}),
+            ", and for an object ",
             Option(done.option, {role: f"{name}.KEY"}),
         )
         done.causes |= dict.fromkeys(annotation.nested(sheet.cells[name], sheet), cause)
@@ -173,7 +174,7 @@ def _weights(done: Converted) -> pl.Series:
     weights = cells.numbers(given).cast(pl.Float32)
     is_sound = ((weights >= 0) & weights.is_finite()).fill_null(False)
     for row in (~is_sound & cells.trimmed(given).is_not_null()).arg_true():
-        done.causes[row] = f"{given.name} is {given[row]!r}, not a number from 0"
+        done.causes[row] = f"{given.name} is {given[row]!r}, not a number of 0 or more"
     return weights
 
 
@@ -190,5 +191,5 @@ def _confidences(done: Converted) -> pl.Series | None:
     if numbers.count() < given.count():
         numbers = cells.numbers(given)
         unread = (numbers.is_null() & cells.trimmed(given).is_not_null()).arg_true()
-        done.note(unread, f"rows whose {given.name} is no number, and is not used")
+        done.note(unread, f"rows whose {given.name} is not a number, and is ignored")
     return numbers

@@ -14,7 +14,7 @@ KEY = "__key__"
 """The key of a row's candidate."""
 
 FetchOthers = Callable[[pl.Series], Iterable[pl.DataFrame]]
-"""Gives the columns that a wide log left behind, as `UtteranceReader.fetch` does."""
+"""Loads the columns that were set aside while a wide log was read, as `UtteranceReader.fetch` does."""
 
 
 def others_of(origins: pl.Series, batches: list[pl.DataFrame], fetch: FetchOthers | None) -> pl.DataFrame:
@@ -30,7 +30,7 @@ def others_of(origins: pl.Series, batches: list[pl.DataFrame], fetch: FetchOther
 
 
 def in_parts(rows: pl.DataFrame, fetch: FetchOthers | None) -> Iterator[pl.DataFrame]:
-    """Rows with the columns that were left behind. A common utterance has many, so they come in parts."""
+    """Add back the columns that were set aside. A common utterance has many rows, so they come in parts."""
     if fetch is None or HANDLE not in rows:
         yield rows
         return
@@ -42,7 +42,7 @@ def in_parts(rows: pl.DataFrame, fetch: FetchOthers | None) -> Iterator[pl.DataF
 
 
 def _first(rows: pl.DataFrame) -> pl.DataFrame:
-    # Sorting copies every cell, so it is only for the rows that have a rival.
+    # Sorting copies every cell, so only the rows that share their origin with another are sorted.
     is_shared = rows[ORIGIN].is_duplicated()
     shared = rows.filter(is_shared).sort(pl.exclude(ORIGIN), ORIGIN, nulls_last=True)
     return pl.concat([rows.filter(~is_shared), shared.unique(ORIGIN, keep="first")])

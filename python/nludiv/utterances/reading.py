@@ -42,7 +42,7 @@ class UtteranceReader:
     ) -> None:
         """`weight` names a column of numbers to give as `WEIGHT` too. `tests` is as for `resolve`.
 
-        `Columns` in place of a purpose also take the place of those in `reading`.
+        If `purpose` is a `Columns`, it overrides `reading["columns"]`.
         """
         self.reading = reading = reading or Reading()
         check_names(reading)
@@ -56,9 +56,9 @@ class UtteranceReader:
         self.types = Types()
         self.summary = ReadSummary()
         self.requests: requests.Requests | None = None
-        """The log of dialogues that the batches are the requests of, if they are."""
+        """Set if the source is a log of dialogues, whose requests the batches then hold."""
         self.completion: Callable[[pl.DataFrame], pl.DataFrame] | None = None
-        """Gives some of those requests what came before them."""
+        """Adds their history (`context` and `request`) to some rows of `requests`."""
         self._plans: dict[tuple[str, ...], ReadingPlan] = {}
         self._spare = batching.Spare()
         self._notes: dict[str, Notice] = {}
@@ -101,8 +101,8 @@ class UtteranceReader:
     ) -> Iterator[pl.DataFrame]:
         """The good rows of each sheet. `finish` makes the table of a sheet, with all its rows.
 
-        With `defer`, a wide source has the column `HANDLE` in place of the user's own. See `fetch`. The
-        requests of dialogues then lack what came before them, until they are `finished`.
+        With `defer`, a wide source has the column `HANDLE` in place of the user's own columns, which `fetch`
+        loads later. Requests from dialogues then lack their history until `finished` adds it.
         """
         found, named = self._sheets(source, defer), set()
         is_log = self.columns.purpose == "log"
@@ -160,7 +160,8 @@ class UtteranceReader:
             reading, replace(self.columns, purpose="turns"), steps if steps_wanted else None
         )
         reader.bad = self.bad
-        # The file is read again as dialogues are, but a stream can be read only once.
+        # Read the source again, this time as dialogues. Standard input cannot be read twice, so its sheets
+        # are reused.
         log = reader.of_sheets(chain(first, found)) if files.STDIN in paths(source) else reader.read(source)
         self.requests, columns = requests.Requests(log), requests.columns_for(self.columns)
         self.completion = self.requests.completed
@@ -186,7 +187,10 @@ class UtteranceReader:
         return replace(done, sheet=sheet, table=done.table.select(ours, handles))
 
     def _together(self, run: list[Sheet], defer: bool) -> pl.DataFrame | None:
-        """One batch for many small files, or None if any has a row to report, which needs its own place."""
+        """One batch for many small files.
+
+        None if a row must be reported, since that needs its own file's name.
+        """
         done = self._converted(batching.joined(run), defer)
         is_no_request = totals.is_unlabelled(done.table) | cells.is_hidden(done.table["text"])
         if done.causes or done.notes or is_no_request.any():
@@ -197,11 +201,11 @@ class UtteranceReader:
         return done.table
 
     def _good_rows(self, done: Converted, table: pl.DataFrame) -> pl.DataFrame:
-        """Take note of what a sheet held, and give its table without the rows that are no requests."""
+        """Add a sheet to the summary, and return its table without bad rows, totals and hidden requests."""
         sheet, causes = done.sheet, done.causes
         self.summary.add(sheet, done.plan.roles)
         self.summary.slots |= dict.fromkeys(done.slot_forms)
-        self.bad.add(sheet, sheet.faults + (sheet.faults_at(causes) if causes else []))
+        self.bad.add(sheet, sheet.faults + sheet.faults_at(causes))
         for rows, parts in done.notes:
             note = self._notes.get(spell(parts)) or Notice(parts, 0, (sheet.where(sheet.lines[rows[0]]),))
             self._notes[spell(parts)] = replace(note, count=(note.count or 0) + len(rows))
@@ -211,9 +215,8 @@ class UtteranceReader:
             self._totals = sheet.where(), totals.Totals()
         # A test or a prediction may well lack its intent.
         is_log = self.columns.purpose == "log" and not (done.plan.has_stored_labels or self.requests)
-        for row in (
-            summed := self._totals[1].rows(table, (is_log and sheet.is_first, is_log and sheet.is_last))
-        ):
+        summed = self._totals[1].rows(table, (is_log and sheet.is_first, is_log and sheet.is_last))
+        for row in summed:
             runtime.notice(sheet.where(sheet.lines[row]), ": the row of totals or the footer is left out")
             self.summary.leave_out("rows of totals")
         is_stored = self.columns.purpose in ("tests", "copy")

@@ -45,7 +45,7 @@ def _is_reserved(name: str) -> bool:
 
 
 def _own_name(name: str, taken: Collection[str]) -> str:
-    """The same, and one that would not be taken for nludiv's own when the table is read back."""
+    """Put `source_` before a name until it is free, and would not be read back as one of nludiv's columns."""
     while name in taken or _is_reserved(name):
         name = f"source_{name}"
     return name

@@ -32,7 +32,7 @@ def lessons(batches: Sequence[pl.DataFrame], dialogues: Dialogues, masking: Mask
 
 
 def situations(batches: Sequence[pl.DataFrame], dialogues: Dialogues, masking: Masking) -> pl.Series:
-    """For each of those requests, a stable hash of the dialogue up to it, and of its labels."""
+    """For each request in `batches`, a stable hash of its labels and of the dialogue up to it."""
     table, store = _requests(batches, dialogues), dialogues.steps.store if dialogues.steps else None
     if not store:
         table = table.with_columns(before=_said_before(dialogues).gather(table[TURN]))
