@@ -30,10 +30,10 @@ impl FromPyObject<'_, '_> for Table {
         let stream = capsule.cast::<PyCapsule>()?.pointer_checked(Some(STREAM))?;
         let refuse = |error: arrow_schema::ArrowError| PyTypeError::new_err(error.to_string());
         // SAFETY: by the Arrow PyCapsule interface, a capsule of this name holds an ArrowArrayStream.
-        // Arrow reads its strings as `&str` unchecked, so they must be valid UTF-8. Polars validates those that
-        // it makes or reads from Parquet, but not those that it imports from Arrow, pandas or Spark. Every such
-        // table first passes `nludiv.formats.memory.checked`, which validates each string, categorical and
-        // nested column. Checking here instead would repeat that for each kernel.
+        // Arrow reads its strings as `&str` unchecked, so they must be valid UTF-8. Polars validates those
+        // that it makes or reads from Parquet, but not those that it imports from Arrow, pandas or Spark.
+        // Every such table first passes `nludiv.formats.memory.checked`, which validates each string,
+        // categorical and nested column. Checking here instead would repeat that for each kernel.
         let reader = unsafe { RecordBatchStreamReader::from_raw(stream.as_ptr().cast()) }.map_err(refuse)?;
         let empty = RecordBatch::new_empty(arrow_array::RecordBatchReader::schema(&reader));
         let mut batches = reader.collect::<std::result::Result<Vec<_>, _>>().map_err(refuse)?;
@@ -91,7 +91,8 @@ pub fn in_pieces<T: Send>(
     in_pieces_of(PIECE, rows, control, work)
 }
 
-/// The same with pieces of some `size`.
+/// Does `work` on pieces of `0..rows` in parallel, `size` rows to a piece. There is always at least one
+/// piece.
 pub fn in_pieces_of<T: Send>(
     size: usize,
     rows: usize,

@@ -14,7 +14,7 @@ use crate::utterances::{IdentityBuilder, SlotBuilder, Utterances};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
-/// Rows on their way to becoming candidates.
+/// Collects a log's rows, which `finish` then merges into candidates.
 #[pyclass]
 #[derive(Default)]
 pub struct Log(candidates::Log);
@@ -26,7 +26,9 @@ impl Log {
         Self::default()
     }
 
-    /// Adds a table of utterances, with `count` and perhaps `weight`. Returns each row's `origin`, null if it has no token.
+    /// Adds a table of utterances that has a `count` column and, optionally, a `weight` column.
+    ///
+    /// Returns each row's `origin`, a hash that equal rows share. It is null if the row's text has no token.
     fn add(&mut self, py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
         job.run(py, |control| {
             let (utterances, counts) = (Utterances::new(&table)?, table.numbers::<Int64Type>("count")?);
@@ -117,7 +119,7 @@ impl Candidates {
         self.all.count()
     }
 
-    /// Keeps the candidates with these keys out of every group, and returns how many that adds.
+    /// Keeps the candidates with these keys out of every group. Returns how many were newly excluded.
     fn exclude(&mut self, py: Python<'_>, keys: PyReadonlyArray1<u64>, job: Job) -> PyResult<usize> {
         let keys = keys.as_slice()?;
         job.run(py, |_| {
@@ -142,7 +144,7 @@ impl Candidates {
         job.run(py, |_| Ok(self.totals(&candidates::Candidates::intents(&self.patterns))))
     }
 
-    /// The numbers of the candidates in each group, which is given by its pattern's or its intent's key.
+    /// The numbers of the candidates in each group. Each key names a group: a pattern, or an intent's tail.
     fn members<'py>(&self, py: Python<'py>, keys: Vec<u64>, job: Job) -> PyResult<Vec<Vector<'py, u32>>> {
         let members = job.run(py, |_| Ok(self.all.members(&self.patterns, &keys)))?;
         Ok(members.into_iter().map(|numbers| numbers.into_pyarray(py)).collect())
@@ -176,7 +178,9 @@ impl Candidates {
         })
     }
 
-    /// The words of the numbered candidates. The numbers after the last candidate's stand for `more` texts.
+    /// Splits the texts of the numbered candidates into words.
+    ///
+    /// Numbers past the last candidate refer to `more`: with 10 candidates, number 10 is `more[0]`.
     fn words(
         &self,
         py: Python<'_>,
@@ -200,13 +204,13 @@ impl Candidates {
         })
     }
 
-    /// The overruled labellings, with the same columns.
+    /// The labellings that lost to a commoner labelling of the same tokens, with the same columns as `rows`.
     fn conflicts(&self, py: Python<'_>, job: Job) -> PyResult<Frame> {
         job.run(py, |_| Ok(Frame(vec![describe(self.all.conflicts(), Vec::new())])))
     }
 }
 
-/// A number that is as good as random for each key, given the seed.
+/// A pseudo-random number for each key. It depends only on the key and the seed.
 #[pyfunction]
 pub fn draws<'py>(py: Python<'py>, keys: PyReadonlyArray1<u64>, seed: u64) -> PyResult<Vector<'py, u64>> {
     Ok(PyArray1::from_iter(py, keys.as_slice()?.iter().map(|&key| draw(seed, key))))

@@ -75,7 +75,8 @@ impl FastText {
         self.0.trailer()
     }
 
-    /// Embeds the words that repeat. `centre` is taken from every word vector, unless it is empty.
+    /// Prepares the texts for embedding, and caches the vectors of repeated words. A non-empty `centre` is
+    /// subtracted from every word vector.
     fn embed(
         &self,
         py: Python<'_>,
@@ -129,7 +130,8 @@ impl Words {
         Self::split(py, texts.len(), |at| &texts[at], tokenise, job)
     }
 
-    /// Trains word vectors on the texts. Returns the words with their counts, and the input matrix row by row.
+    /// Trains word vectors on the texts. Returns the words with their counts, and the input matrix row by
+    /// row.
     fn skipgram<'py>(&self, py: Python<'py>, settings: Settings, job: Job) -> PyResult<Trained<'py>> {
         let Settings { epochs, rate, window, sampling, lengths, buckets } = settings;
         let skipgram = Skipgram { epochs, rate, window, sampling, lengths, buckets };

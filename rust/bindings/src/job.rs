@@ -34,13 +34,15 @@ pub struct Job {
     instruction_set: Option<String>,
 }
 
-/// The pools that no call is using, each with the process that started it. A forked child has none of their
-/// threads, and may find the lock taken for good, so nobody waits for it.
+/// The thread pools that no call is using, each with the id of the process that started it.
 ///
-/// A thread that lives on reuses its memory, where a new one has the system clear fresh pages for it.
+/// A forked child inherits this list without the threads, so it must not use its parent's pools. It may also
+/// inherit the mutex in a locked state, so the code only ever uses `try_lock`.
+///
+/// Pools are kept because an old thread reuses its memory, while a new one needs freshly zeroed pages.
 static IDLE: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
 
-/// A pool for one call alone.
+/// Takes an idle pool with this many threads, or builds one. No two running calls share a pool.
 fn take_pool(threads: usize) -> PyResult<ThreadPool> {
     let fits = |(owner, pool): &(u32, ThreadPool)| {
         *owner == std::process::id() && pool.current_num_threads() == threads

@@ -16,7 +16,8 @@ mod text;
 mod utterances;
 mod vectors;
 
-// Batches and groups free and reuse large blocks, which the system allocator would fault in anew.
+// Batches and groups free and reuse large blocks. With the system allocator, each reuse would cause page
+// faults.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

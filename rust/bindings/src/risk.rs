@@ -1,4 +1,4 @@
-//! The stand-in, and near-duplicates.
+//! The stand-in (a quick model of a log's own labels), and the removal of near-duplicates.
 
 use arrow_array::types::{Float32Type, UInt32Type, UInt64Type};
 use arrow_array::{Array, BooleanArray, Float32Array, RecordBatch, UInt32Array, UInt64Array};
@@ -24,7 +24,7 @@ fn reader<'a>(table: &'a Table) -> Result<impl Fn(usize, &mut Row<'a>) -> Result
     })
 }
 
-/// The same for a log's own candidates, given each one's label.
+/// A function that reads one of a log's candidates by its number. `labels` has each candidate's label.
 fn labelled<'a>(
     all: &'a candidates::Candidates,
     labels: &[u64],
@@ -82,7 +82,7 @@ impl StandIn {
         job.run(py, |control| self.verdicts(rows.height(), reader(&rows)?, control))
     }
 
-    /// The same for every candidate, given each one's `intent_key`.
+    /// The same columns as `judge` gives, for every candidate of a log. `labels` has each one's `intent_key`.
     fn judge_all(
         &self,
         py: Python<'_>,
@@ -95,7 +95,8 @@ impl StandIn {
     }
 }
 
-/// The rows of a table of `text` and `group` that fill the groups' quotas with no near-duplicate.
+/// Takes rows of a table of `text` and `group` in order, until each group has its quota. It skips a text that
+/// nearly duplicates an earlier pick or a text in `taken`.
 #[pyfunction]
 pub fn distinct<'py>(
     py: Python<'py>,

@@ -28,10 +28,11 @@ impl Column for Strings {
     }
 }
 
-/// A [`Batch`] for Python: the cells, the bad rows as (line, cause, raw text), the rest and its line.
+/// A [`Batch`] for Python: the cells, the bad rows as (line, cause, raw text), the text that is not yet read,
+/// and the line on which that text starts.
 type Rows<'a> = (Frame, Vec<(u32, String, &'a str)>, &'a str, u32);
 
-/// The columns are named by their positions, after the column `line`.
+/// Builds a table of the column `line` and then the cells, in columns named by position: "0", "1" and so on.
 fn frame(lines: Vec<u32>, columns: impl IntoIterator<Item = (u32, Strings)>) -> Frame {
     let cells = columns.into_iter().map(|(at, mut cells)| (at.to_string(), column(cells.0.finish())));
     Frame(vec![chunk([("line".to_owned(), column(UInt32Array::from(lines)))].into_iter().chain(cells))])
@@ -42,7 +43,8 @@ fn rows(batch: Batch<Strings>) -> Rows {
     (frame(batch.lines, (0..).zip(batch.columns)), faults, batch.rest, batch.line)
 }
 
-/// A short text takes less time to read than the job's threads take to start.
+/// Runs `work` in the job's pool. A short text is read on the calling thread instead, since reading it takes
+/// less time than starting the pool's threads.
 fn run<T: Send>(
     py: Python<'_>,
     job: &Job,
@@ -96,7 +98,8 @@ pub fn read_json_lines<'a>(
     })
 }
 
-/// The line of each item of the arrays that lists of keys lead to. `name` is the file's, for errors.
+/// For each array in a JSON document that one of the `places` points to, the line on which each item starts.
+/// A place is a list of nested keys. `name` is the file's name, for error messages.
 #[pyfunction]
 pub fn json_item_lines(
     py: Python<'_>,
@@ -160,10 +163,10 @@ impl Workbook {
     }
 }
 
-/// The rows of the String column `text` that start with one of some ASCII `marks`. With no marks, they are the
-/// rows that are empty or have white space at either end.
+/// The rows of the String column `text` that start with one of the ASCII `marks`. If `marks` is `None`, it
+/// returns the rows that are empty or have white space at either end.
 ///
-/// Most columns have no such row, and this shows it several times as fast as polars' string functions do.
+/// Most columns have no such row. This function finds that out several times as fast as polars does.
 #[pyfunction]
 pub fn rows_with_edges<'py>(
     py: Python<'py>,

@@ -43,7 +43,8 @@ pub fn dictionary_words(texts: Vec<PyBackedStr>) -> Vec<Vec<String>> {
     texts.iter().map(|text| tokens::dictionary_words(text).into_iter().map(String::from).collect()).collect()
 }
 
-/// For each group of texts, SelfBLEU with n-grams up to each of `orders`, or the Jaccard distance without any.
+/// The diversity of each group of texts: SelfBLEU for each maximum n-gram length in `orders`, or the Jaccard
+/// distance if `orders` is empty.
 #[pyfunction]
 pub fn pairwise(
     py: Python<'_>,

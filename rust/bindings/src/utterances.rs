@@ -193,7 +193,7 @@ impl IdentityBuilder {
     }
 }
 
-/// What each row of a table of utterances is known by.
+/// The `key`, `pattern_key`, `intent_key` and `frame` of each row of a table of utterances.
 #[pyfunction]
 pub fn identify(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {
@@ -210,7 +210,7 @@ pub fn identify(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
     })
 }
 
-/// A stable hash of each row's labels and of any text under `more`, as `answer`.
+/// The column `answer`: a stable hash of each row's labels and of its cell in the optional column `more`.
 #[pyfunction]
 pub fn answer_hashes(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {

@@ -71,7 +71,7 @@ pub fn select<'py>(
     Ok(rows(py, picks?))
 }
 
-/// Vectors that are there already, or made when needed.
+/// Vectors that are either stored in a matrix or computed on demand from an embedding.
 #[derive(FromPyObject)]
 pub enum Source<'py> {
     Pooled(Bound<'py, Embedding>),

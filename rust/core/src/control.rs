@@ -35,7 +35,7 @@ impl Control {
         self.done.fetch_add(amount as u64, Relaxed);
     }
 
-    /// The work finished since the last time of asking.
+    /// The work finished since this method was last called.
     pub fn take_progress(&self) -> u64 {
         self.done.swap(0, Relaxed)
     }

@@ -18,7 +18,8 @@ pub struct Interner {
     ends: Vec<usize>,
 }
 
-/// A string's bytes or, past 16 of them, its hash; and then its length. A look-up touches only the table.
+/// A string's bytes and its length. A string of more than 16 bytes is represented by its 128-bit hash. So a
+/// look-up never has to read the stored strings.
 type Key = ([u32; 4], u32);
 
 const FREE: (Key, u32) = (([0; 4], 0), u32::MAX);

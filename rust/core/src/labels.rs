@@ -7,7 +7,7 @@ use crate::dialogues::records;
 /// What a cell says.
 #[derive(Debug, Default, PartialEq)]
 pub struct Label {
-    /// The label, or several with `+` between. A cell may say that there is none.
+    /// The label, or several labels joined by `+`. It is `None` if the cell says that there is no label.
     pub name: Option<String>,
     /// Rasa's longer name for a retrieval intent, as in `faq/hours`.
     pub full_name: Option<String>,
@@ -17,7 +17,7 @@ pub struct Label {
     pub slots: Option<String>,
     /// The calls as JSON, if the cell has calls or an LLM's reply.
     pub calls: Option<String>,
-    /// The same without the marks of free arguments.
+    /// The calls as JSON, without the `free` lists that mark which arguments may have any value.
     pub bare_calls: Option<String>,
 }
 

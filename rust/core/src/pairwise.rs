@@ -1,8 +1,9 @@
 //! Mean distances over every pair of texts, in memory that grows only with the texts.
 //!
-//! Both metrics depend only on the two lengths and on how many features of each order the texts share.
-//! Each text is taken to share with every other the features that most texts have. An inverted index
-//! then lists the pairs for which that is wrong, and all other pairs are added up a length at a time.
+//! Both metrics depend only on the lengths of the two texts and on how many features of each order they
+//! share. A feature is common if most texts have it. The code first assumes that a text shares its common
+//! features, and no others, with every other text. An inverted index lists the pairs for which that is wrong.
+//! All other pairs have the same score for a given length, so they are added up in bulk.
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -17,7 +18,8 @@ pub const MOST_ORDERS: usize = 8;
 /// Shared features, 16 bits for each order.
 type Matches = u128;
 
-/// The mean of 1 − BLEU over ordered pairs, for each of some longest n-grams. Progress is counted in pairs.
+/// The mean of 1 − BLEU over ordered pairs, for each maximum n-gram length in `longest`. Progress is counted
+/// in pairs.
 pub fn self_bleu<S: AsRef<str>, const N: usize>(
     texts: &[S],
     longest: [usize; N],
@@ -85,7 +87,8 @@ fn token_ids<S: AsRef<str>>(texts: &[S], control: &Control) -> Result<Vec<Docume
     texts.iter().enumerate().map(read).collect()
 }
 
-/// Numbers for n-grams. The second use of one in a text is a feature of its own, which clips the counts.
+/// Gives each n-gram a number. Each repeat of an n-gram within a text gets a number of its own, so counting
+/// shared features gives BLEU's clipped counts.
 #[derive(Default)]
 struct Features {
     ids: HashMap<(u32, u32), u32>,
@@ -121,7 +124,8 @@ impl Features {
     }
 }
 
-/// For each feature, the documents that have it or, if most do, those that lack it.
+/// An inverted index. It lists the documents that have a feature. For a feature that most documents have, it
+/// lists those that lack it instead.
 struct Index {
     starts: Vec<usize>,
     documents: Vec<u32>,

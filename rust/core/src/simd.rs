@@ -74,7 +74,7 @@ macro_rules! vectorised {
     };
 }
 
-/// Asks for memory that will be read soon, where the processor could not guess it.
+/// Prefetches memory that will be read soon, for access patterns that the processor cannot predict.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
     for line in (0..size_of_val(values) + values.as_ptr().addr() % 64).step_by(64) {
@@ -82,7 +82,7 @@ pub fn prefetch<T>(values: &[T]) {
     }
 }
 
-/// The same for the one line of the processor's cache that holds `address`.
+/// Prefetches the one cache line that holds `address`.
 #[inline(always)]
 pub fn prefetch_line<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]

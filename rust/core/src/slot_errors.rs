@@ -6,13 +6,15 @@ use crate::tokens::Tokens;
 /// A slot that is wrong, missed or extra: the expected one, the predicted one, or both.
 pub type Mismatch<'a> = (Option<&'a Slot<'a>>, Option<&'a Slot<'a>>);
 
-/// Slots with one name and one value are correct. Of the rest, those with one name are substitutions.
+/// The slot errors of a prediction. Each side is a text with its slots. An expected and a predicted slot with
+/// the same name and value are correct. Of the rest, two with the same name count as one substitution.
 ///
-/// Names match in any case and values by their tokens. A name that is predicted twice for one span, as by two
-/// extractors, counts once. Each side is a text with its slots.
+/// Names are compared in any case, and values by their tokens. A name that is predicted twice for one span,
+/// as by two extractors, counts once.
 ///
-/// Where a test has only words, a value that the model resolved from those words is right. Where a test has
-/// a resolved value, such as a synonym, its words are right only from a model that gives `spans_only`.
+/// A value may be resolved from the words, as "New York" is from "NYC". If the test has only the words "NYC",
+/// a prediction that resolves those words is right. If the test has the resolved value, predicting just "NYC"
+/// is right only with `spans_only`, which is for models that cannot resolve values.
 pub fn mismatches<'a>(
     expected: (&str, &'a [Slot<'a>]),
     predicted: (&str, &'a [Slot<'a>]),
@@ -35,7 +37,7 @@ pub fn mismatches<'a>(
     };
     missed.retain(|slot| take(&mut extra, slot, &same_value).is_none());
     missed.retain(|slot| take(&mut extra, slot, &same_surface).is_none());
-    // Of the copies of a slot, one is left over only if none was paired.
+    // Drop duplicate predictions of a slot. One copy stays as an extra slot only if no copy was paired.
     let mut seen: Vec<&Slot> = Vec::new();
     if !extra.is_empty() {
         seen.extend(predicted.1.iter().filter(|slot| !extra.iter().any(|left| std::ptr::eq(*left, *slot))));

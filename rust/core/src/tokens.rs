@@ -35,8 +35,8 @@ impl Tokens {
             self.read_ascii(text, 0);
             return self;
         }
-        // No token reaches over a space that an ASCII character follows, so only the parts between such
-        // spaces that are not ASCII need the slower rules.
+        // A space followed by a visible ASCII character always ends a token. So the text is cut at such
+        // spaces, and only the parts with non-ASCII characters need the slower Unicode rules.
         let (bytes, mut done) = (text.as_bytes(), 0);
         let is_cut = |&at: &usize| bytes[at - 1] == b' ' && bytes[at].is_ascii_graphic();
         while let Some(other) = (done..text.len()).find(|&at| !bytes[at].is_ascii()) {
@@ -118,7 +118,8 @@ impl Tokens {
         }
     }
 
-    /// The same where the text is ASCII from `first` on: the rules of UAX #29 on bit masks of up to 64 bytes.
+    /// Adds the tokens from byte `first` on, where the text must be ASCII. It applies the rules of UAX #29 to
+    /// bit masks of up to 64 bytes.
     fn read_ascii(&mut self, text: &str, mut first: usize) {
         while first < text.len() {
             let rest = &text.as_bytes()[first..];
@@ -151,7 +152,7 @@ impl Tokens {
                 ones(words & !(words << 1) | symbols).zip(ones(words & !(words >> 1) | symbols))
             {
                 self.push(first + start..first + last + 1, |joined| {
-                    // Copies of a fixed size need no call.
+                    // Copy a fixed size and then truncate, since a fixed-size copy needs no call to `memcpy`.
                     let end = joined.len() + last + 1 - start;
                     joined.push_str(&padded[start..start + STEP]);
                     if last >= start + STEP {
@@ -167,14 +168,14 @@ impl Tokens {
 
 const STEP: usize = 16;
 
-/// The high bit of each of eight ASCII bytes that is from `low` to `high`.
+/// Tests eight ASCII bytes at once. It sets the high bit of each byte that is in `low..=high`.
 #[inline(always)]
 fn between(bytes: u64, low: u8, high: u8) -> u64 {
     let each = |byte: u8| u64::from_le_bytes([byte; 8]);
     (bytes + each(0x80 - low)) & !(bytes + each(0x7f - high)) & each(0x80)
 }
 
-/// Eight high bits, side by side.
+/// Packs the high bits of eight bytes into the low eight bits. All other bits of the input must be 0.
 #[inline(always)]
 pub(crate) fn high_bits(bytes: u64) -> u64 {
     (bytes >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56

@@ -1,7 +1,7 @@
 //! The topic that each vector belongs to. `selection/topics/model.py` learns the topics.
 //!
-//! Vectors and directions are whole numbers that are small enough for their products to be exact. So a text has
-//! the same topic in any batch, on any number of threads and with any instruction set.
+//! Vectors and directions are whole numbers that are small enough for their products to be exact. So a text
+//! has the same topic in any batch, on any number of threads and with any instruction set.
 
 use rayon::prelude::*;
 
@@ -15,7 +15,7 @@ pub const LENGTH: f64 = 2048.0;
 
 /// Rows that one thread makes at a time.
 const BATCH: usize = 256;
-/// So many rows are multiplied with so many topics at once, which fills the processor's registers.
+/// How many rows are multiplied with `LANES` topics at once. That block fills the processor's registers.
 const ROWS: usize = 4;
 const LANES: usize = 16;
 
@@ -41,7 +41,7 @@ fn panels(directions: &[f32], offsets: &[f32]) -> Vec<Panel> {
     (0..offsets.len()).step_by(LANES).map(panel).collect()
 }
 
-/// A vector at the length [`LENGTH`], in whole numbers.
+/// Scales a vector to the length [`LENGTH`], and rounds it to whole numbers.
 #[inline(always)]
 fn round(vector: &[f32], out: &mut [i16]) {
     // Adding this leaves a float's nearest whole number in its lowest bits.
@@ -123,8 +123,10 @@ fn add_products(
     }
 }
 
-/// The topic of each of `count` vectors, from 0: the one whose direction has the highest product with the
-/// rounded vector, less its offset. `directions` has a row for each dimension and a column for each topic.
+/// The topic of each of `count` vectors, numbered from 0. A topic's score is the dot product of its direction
+/// with the rounded vector, minus its offset, and the highest score wins.
+///
+/// `directions` has a row for each dimension and a column for each topic.
 pub fn assign(
     vectors: Vectors,
     count: usize,

@@ -15,7 +15,7 @@ use super::{Faults, flags, lists, numbers, parse_rows, texts, texts_of};
 use crate::arrow::{Frame, Table, chunk};
 use crate::job::Job;
 
-/// What a log means by a speaker's name: `User`, `Assistant`, `Person`, `Agent`, `Tool` or `Nobody`.
+/// The role that a speaker's name stands for: `User`, `Assistant`, `Person`, `Agent`, `Tool` or `Nobody`.
 #[pyfunction]
 pub fn speaker(name: &str) -> Option<String> {
     Speaker::named(name).map(|speaker| format!("{speaker:?}"))
@@ -55,7 +55,7 @@ pub fn conversations(
                 let cells = steps.map(|_| cells(row));
                 let beside = cells.as_ref().map(|cells| Beside { cells, is_call });
                 let read = records::conversation(input(row), holds, output(row), beside)?;
-                // The steps of each turn, by how many turns follow it.
+                // The step ids of each turn, indexed from the end: `own[0]` belongs to the last turn.
                 let mut own = vec![Vec::new(); read.turns.len() + 1];
                 if let Some((steps, logged)) = steps.zip(read.logged) {
                     let turns = logged.transcript.turns;
@@ -104,7 +104,9 @@ pub fn conversations(
     })
 }
 
-/// A message with calls or results as items of a JSON list, with the ids that pair those.
+/// A message's tool calls or tool results as OpenAI messages, with the ids that pair a result with its call.
+///
+/// The messages are JSON objects joined by commas. Returns `None` if there are no calls and no results.
 fn as_json(message: &Message) -> Option<String> {
     if message.calls.is_empty() && message.outcomes.is_empty() {
         return None;
@@ -114,7 +116,7 @@ fn as_json(message: &Message) -> Option<String> {
     Some(transcript.said.iter().map(|said| &*said.json).collect::<Vec<_>>().join(","))
 }
 
-/// What messages say and do, from the String columns `speaker`, `content`, `calls` and `call_id`.
+/// Parses one message from each row of the String columns `speaker`, `content`, `calls` and `call_id`.
 #[pyfunction]
 pub fn contents(py: Python<'_>, table: Table, is_nested: bool, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {
@@ -156,7 +158,8 @@ pub fn contents(py: Python<'_>, table: Table, is_nested: bool, job: Job) -> PyRe
     })
 }
 
-/// What each cell of the String column `cell` says as a label. `formats/labels.py` names the columns.
+/// Parses each cell of the String column `cell` as a label. `formats/labels.py` describes the result's
+/// columns.
 #[pyfunction]
 pub fn labels(py: Python<'_>, table: Table, holds_calls: bool, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {

@@ -36,7 +36,7 @@ pub fn texts_of<'t>(table: &'t Table, name: &str) -> impl Fn(usize) -> Option<&'
     move |row| cell(texts?, row)
 }
 
-/// The same for a column of numbers.
+/// The cells of a numeric column, all null if the table lacks it.
 fn numbers_of<'t, T: ArrowPrimitiveType>(
     table: &'t Table,
     name: &str,
@@ -51,14 +51,14 @@ fn flags_of<'t>(table: &'t Table, name: &str) -> impl Fn(usize) -> bool + use<'t
     move |row| flags.is_some_and(|flags| flags.is_valid(row) && flags.value(row))
 }
 
-/// Arrow holds a text of up to this many bytes in its view, and in no block.
+/// Arrow stores a string of up to this many bytes inside its view, so it takes no space in a data block.
 const INLINE: usize = 12;
 
 /// A String column with a cell for each item, null for an empty text.
 fn texts<'i, I, S: AsRef<str>>(items: &'i [I], text: impl Fn(&'i I) -> Option<S>) -> ArrayRef {
     let cells: Vec<_> =
         items.iter().map(|item| text(item).filter(|text| !text.as_ref().is_empty())).collect();
-    // One block of just the right size, where blocks that double would take up to twice the memory.
+    // Allocate one block of exactly the right size. Blocks that double in size could take twice the memory.
     let bytes: usize =
         cells.iter().flatten().map(|text| text.as_ref().len()).filter(|&size| size > INLINE).sum();
     let mut builder =
@@ -81,14 +81,16 @@ fn flags<I>(items: &[I], flag: impl Fn(&I) -> bool) -> ArrayRef {
     column(items.iter().map(|item| Some(flag(item))).collect::<BooleanArray>())
 }
 
-/// A table of what `parse` finds in each row, and the rows that it refuses, each with the cause.
+/// Runs `parse` on each row in parallel, and builds a table of the results with `columns`.
+///
+/// Also returns the rows that `parse` refused, each with the cause.
 fn parse_rows<T>(
     height: usize,
     control: &Control,
     parse: impl Fn(usize, &mut Vec<T>) -> Result<(), String> + Sync,
     columns: impl Fn(&[T]) -> RecordBatch + Sync,
 ) -> nludiv_core::Result<(Frame, Faults)> {
-    // A row may be a whole conversation, so even a few are shared among the threads.
+    // A row may be a whole conversation, so the pieces are small enough to share a short table among threads.
     let size = (height / 32).clamp(16, 4096);
     let pieces = in_pieces_of(size, height, control, |rows| {
         let mut found = Vec::new();

@@ -10,7 +10,10 @@ use super::{Faults, numbers, parse_rows, texts, texts_of};
 use crate::arrow::{Frame, Table, chunk, column};
 use crate::job::Job;
 
-/// A row for each message. The String columns are a tracker's `events`, one event's `data`, or an event's keys.
+/// A row for each message in a table of Rasa's events.
+///
+/// The table has one of three layouts: a column `events` with a tracker's list of events, a column `data`
+/// with one event, or a column for each key of an event. All are String columns.
 #[pyfunction]
 pub fn rasa_messages(py: Python<'_>, table: Table, job: Job) -> PyResult<(Frame, Faults)> {
     job.run(py, |control| {

@@ -21,7 +21,7 @@ use super::{flags_of, lists, numbers, parse_rows, texts, texts_of};
 use crate::arrow::{Frame, Table, chunk};
 use crate::job::Job;
 
-/// Gives a row's cells as one object, from the columns whose names start with `beside.`.
+/// Returns a function that gathers a row's `beside.*` columns into one JSON object, without that prefix.
 pub fn beside<'t>(table: &'t Table) -> impl Fn(usize) -> Json<'t> {
     let named = |name: &'t str| Some((name.strip_prefix("beside.")?, texts_of(table, name)));
     let columns: Vec<_> = table.names().filter_map(named).collect();
@@ -44,12 +44,13 @@ impl Steps {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Takes in the steps of a row, and gives the turn and the id of each.
+    /// Stores the steps of one row. Returns the turn and the id of each step.
     pub fn add(&self, logged: Logged) -> Vec<(usize, u64)> {
         self.write().add(logged, &mut History::default())
     }
 
-    /// A table of what `look` finds for the id in each row of the column `step`.
+    /// Calls `look` on the step whose id is in each row of the column `step`, and builds a table of the
+    /// results.
     fn each<T>(
         &self,
         table: &Table,
@@ -67,7 +68,8 @@ impl Steps {
     }
 }
 
-/// The messages of a turn: the user's words, and then its `exchange` or else its `calls` and its `reply`.
+/// The messages of a turn. The user's message comes first, followed by the messages in `exchange`. Without an
+/// `exchange`, one assistant message is made from `calls` and `reply`.
 fn messages_of(
     [user, exchange, calls, reply]: [Option<&str>; 4],
 ) -> std::result::Result<Vec<Message>, String> {
@@ -93,9 +95,10 @@ impl Steps {
         self.read().has_tools()
     }
 
-    /// The ids of the `steps` of ordered turns, of which the first in each dialogue is a `start`.
+    /// The step ids of each turn, as the column `steps`. The rows must be turns in dialogue order, and the
+    /// column `start` marks the first turn of each dialogue.
     ///
-    /// A turn that has no list of `steps` yet gets them from its own cells and the turns before it.
+    /// If a row has no `steps` yet, they are built from its own cells and the earlier turns of its dialogue.
     fn of_turns(&self, py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
         job.run(py, |control| {
             let given = table.column("steps").and_then(|steps| steps.as_list_opt::<i64>());
@@ -121,7 +124,8 @@ impl Steps {
         })
     }
 
-    /// Each step's `calls`, a hash of the `tools` that were offered and called, and the `rounds` of results before it.
+    /// Three columns for each step: its `calls`, a hash of the `tools` that were offered and called, and how
+    /// many `rounds` of tool results came between the user's last message and the step.
     fn describe(&self, py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
         job.run(py, |control| {
             let look = |all: &steps::Steps, step: &Step| {
@@ -147,7 +151,7 @@ impl Steps {
 
     /// What is doubtful about each step: its `surprise`, its strongest `sign`, and any `missed_tool`.
     ///
-    /// The table also has the names of the tools that were `offered`, with a line break between.
+    /// The column `offered` has the names of the tools on offer, one to a line.
     fn doubts(&self, py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
         job.run(py, |control| {
             let look = |all: &steps::Steps, step: &Step| {
@@ -170,7 +174,8 @@ impl Steps {
     }
 }
 
-/// Each cell of the column `request` as OpenAI's chat completions take it, or else its `fault`.
+/// Converts each cell of the column `request` to OpenAI's chat completions format. Where that fails, the
+/// column `fault` says why.
 #[pyfunction]
 pub fn converted_requests(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {

@@ -14,7 +14,8 @@ use super::{Faults, flags, flags_of, lists, numbers, numbers_of, parse_rows, tex
 use crate::arrow::{Frame, Table, chunk};
 use crate::job::Job;
 
-/// A row for each span in a table of String columns, which have the `names` of a record's keys.
+/// A row for each span in a table of exported records. `names` lists the table's String columns, one for each
+/// key of a record.
 ///
 /// `chosen` has the user's paths for the session, the user, the request, the reply and the feedback.
 #[pyfunction]
@@ -75,7 +76,8 @@ pub fn spans(
     })
 }
 
-/// A row for each turn of some traces, whose spans stand in order between the `offsets`.
+/// A row for each turn of some traces. The spans of trace `i` are the rows `offsets[i]..offsets[i + 1]`, in
+/// the order in which they started.
 #[pyfunction]
 pub fn traced_turns(
     py: Python<'_>,

@@ -18,7 +18,8 @@ pub fn rates(codes: &[u8], alpha: f64) -> PyResult<[f64; 5]> {
     Ok(Tally::of(codes, alpha).map_err(raise)?.rates())
 }
 
-/// A row for each run of status codes between two offsets: its rates, its counts, and the row that went wrong.
+/// A row for each run of status codes between two offsets, with its rates and counts. `wrong_row` is the
+/// first turn that failed, or else the last request of an unfinished task.
 #[pyfunction]
 pub fn tally(
     py: Python<'_>,

@@ -22,7 +22,8 @@ use crate::job::{Job, raise};
 /// Dialogues that one thread reads at a time.
 const PIECE: usize = 128;
 
-/// The names of the labeller's signals, and of its other reasons, whose codes follow on.
+/// The names of the labeller's signals, and the names of its other reasons for a status. A reason's code is
+/// its position in the two lists joined together.
 #[pyfunction]
 pub fn reasons() -> (Vec<&'static str>, Vec<&'static str>) {
     (SIGNALS.map(|(name, _)| name).to_vec(), OUTCOMES.to_vec())
@@ -101,10 +102,12 @@ impl Phrasebook {
         })
     }
 
-    /// Each turn's numbers, then all terms and how many each turn has.
+    /// Returns each turn's numeric features, the terms of all turns in one flat array, and each turn's term
+    /// count.
     ///
-    /// `groups` switches the basic, action, lexical, phrasal, history and similarity features. With a sorted
-    /// `vocabulary`, terms are given as positions in it, and others are dropped.
+    /// `groups` switches on the basic, action, lexical, phrasal, history and similarity features, in that
+    /// order. With a sorted `vocabulary`, each term is replaced by its position there, and unlisted terms are
+    /// dropped.
     #[allow(clippy::too_many_arguments)]
     fn features<'py>(
         &self,
@@ -143,7 +146,10 @@ impl Phrasebook {
 }
 
 impl Phrasebook {
-    /// Does `work` on each dialogue and whether its language is known, in parallel pieces that each fill what `start` gives.
+    /// Calls `work` on each dialogue's turns, with a flag that says whether its language is known.
+    ///
+    /// The dialogues are read in parallel pieces. `start` makes an empty result for each piece, which `work`
+    /// fills.
     fn each_dialogue<T: Send>(
         &self,
         table: &Table,

@@ -24,7 +24,8 @@ type Arrays<'py> = (
 /// A sparse matrix of ones: the offsets of its rows, their columns, and its width.
 type Ones<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>, usize);
 
-/// The sum over the trees of each class's score, for rows of `numbers` followed by `ones`.
+/// Each class's score, summed over the trees. A row's features are its dense `numbers`, followed by its
+/// columns of the sparse matrix `ones`.
 #[pyfunction]
 pub fn tree_scores<'py>(
     py: Python<'py>,

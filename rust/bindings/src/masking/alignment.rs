@@ -1,7 +1,7 @@
-//! Raw answers beside masked tests.
+//! Masking a model's raw answers so that they can be compared with masked tests.
 //!
-//! The tables here have a test's `masked_text` and `masked_request`, and the `text` and the `request` that the
-//! model got. `hidden` has the slots whose values the tests hide.
+//! The tables here have a test's `masked_text` and `masked_request`, and the `text` and the `request` that
+//! the model got. `hidden` has the slots whose values the tests hide.
 
 use arrow_array::{BooleanArray, StringViewArray};
 use nludiv_core::masking::{self, Alignment, Sides};
@@ -31,7 +31,7 @@ fn flags(name: &str, table: &Table, control: &Control, flag: impl Fn(usize) -> b
     Ok(Frame(vec![chunk([(name, column(BooleanArray::from(pieces.concat())))])]))
 }
 
-/// A model's `text`, `slots` and `calls`, with the stand-ins that its test has for the same values.
+/// Masks a model's `text`, `slots` and `calls`, giving each value the same stand-in that it has in the test.
 #[pyfunction]
 pub fn masked_alike(py: Python<'_>, table: Table, hidden: Vec<String>, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {
@@ -58,9 +58,10 @@ pub fn masked_alike(py: Python<'_>, table: Table, hidden: Vec<String>, job: Job)
     })
 }
 
-/// Whether each `value` of a test's answer `is_unknown`: it has a stand-in that the raw request does not explain.
+/// The column `is_unknown`, which marks the expected values that masking keeps from being judged.
 ///
-/// So is one for which the model's `answer` is a part of a stand-in.
+/// That happens in two cases. The expected `value` may have a stand-in whose raw value is not in the request.
+/// Or the model's `answer` may be part of a stand-in, such as the last four digits of a made-up card number.
 #[pyfunction]
 pub fn unknown_values(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {
@@ -78,7 +79,7 @@ pub fn unknown_values(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame>
     })
 }
 
-/// Whether each masked text `is_same` as the raw one, but for its stand-ins.
+/// The column `is_same`: whether each masked text differs from its raw text only in its stand-ins.
 #[pyfunction]
 pub fn same_but_for_stand_ins(py: Python<'_>, table: Table, job: Job) -> PyResult<Frame> {
     job.run(py, |control| {

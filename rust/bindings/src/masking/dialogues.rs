@@ -1,7 +1,7 @@
 //! Masking's view of whole dialogues.
 //!
-//! The tables here have a row for each request, in order: `text`, `domain`, `intent`, `slots`, the number of its
-//! `dialogue`, and either its `step` or what the assistant said `before` it.
+//! The tables here have a row for each request, in order: `text`, `domain`, `intent`, `slots`, the number of
+//! its `dialogue`, and either its `step` or what the assistant said `before` it.
 
 use arrow_array::builder::StringViewBuilder;
 use arrow_array::types::{UInt32Type, UInt64Type};
@@ -16,7 +16,9 @@ use crate::dialogues::steps::Steps;
 use crate::dialogues::texts_of;
 use crate::job::Job;
 
-/// What `work` makes of each dialogue, given a masker that has learned from it if there are `hidden` slots or none.
+/// Calls `work` on each dialogue's requests and a masker, and collects the results.
+///
+/// If `hidden` is given, even as an empty list, the masker first learns the dialogue's personal values.
 fn each_dialogue<T: Send>(
     table: &Table,
     steps: Option<&Steps>,
@@ -54,7 +56,8 @@ fn each_dialogue<T: Send>(
     Ok(pieces.into_iter().flatten().collect())
 }
 
-/// The `lessons` of each dialogue, for `mask_rows`. `hidden` has the slots that the user named.
+/// The column `lessons`: the personal values found in each dialogue, as JSON for `mask_rows`. `hidden` has
+/// the slots that the user named.
 #[pyfunction]
 pub fn dialogue_lessons(
     py: Python<'_>,
@@ -70,7 +73,8 @@ pub fn dialogue_lessons(
     })
 }
 
-/// A hash of each request's `situation`. It is masked, unless `hidden` is none.
+/// The column `situation`: for each request, a hash of all that the model was given and of its answer. The
+/// texts are masked before they are hashed, unless `hidden` is `None`.
 #[pyfunction]
 pub fn situation_hashes(
     py: Python<'_>,

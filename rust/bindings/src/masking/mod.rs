@@ -47,16 +47,21 @@ fn patched<'a>(
     }
     let (mut views, shift) = (old.views().to_vec(), (old.data_buffers().len() as u128) << 64);
     for ((row, text), view) in patch.zip(new.views()) {
-        // A view holds up to 12 bytes itself. For more, its third word is the number of a buffer.
+        // A view holds a string of up to 12 bytes inline. For a longer string, bits 64 to 95 are a buffer's
+        // index, which must move past the buffers of `old`.
         views[*row] = view + if text.len() > 12 { shift } else { 0 };
     }
     let buffers: Vec<_> = old.data_buffers().iter().chain(new.data_buffers().iter()).cloned().collect();
-    // SAFETY: each view is of a valid array, and still names its buffer: those of `new` follow those of `old`.
+    // SAFETY: each view comes from a valid array and still points to its own buffer. The buffers of `new`
+    // follow those of `old`, and their views were shifted to match.
     unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), old.nulls().cloned()) }
 }
 
-/// Masks each cell of the column `text` by itself. Returns it with `kinds`, a bit for each kind that was replaced in the cell, or
-/// nothing if no cell changes. With `labels`, cells that are names stay.
+/// Masks each cell of the column `text` independently. With `labels`, cells that look like label names, such
+/// as `play_music`, are left alone.
+///
+/// Returns the masked `text` and `kinds`, which has a bit for each kind of identifier that was replaced in
+/// the cell. The table is `None` if no cell changes.
 #[pyfunction]
 pub fn mask_texts(py: Python<'_>, table: Table, labels: bool, job: Job) -> PyResult<(Option<Frame>, Counts)> {
     job.run(py, |control| {
@@ -65,7 +70,8 @@ pub fn mask_texts(py: Python<'_>, table: Table, labels: bool, job: Job) -> PyRes
             let (mut masker, mut patch, mut kinds) = (Masker::default(), Patch::new(), Vec::new());
             let (mut counted, mut names) = (masker.counts, [0u128; 1024]);
             for row in rows {
-                // A column has few labels, and equal views are equal strings.
+                // A column has few distinct labels, so `names` caches the views of those already seen. Equal
+                // views mean equal strings.
                 let view = texts.views()[row];
                 let recent = &mut names[((view as u64 ^ (view >> 64) as u64)
                     .wrapping_mul(0x9e37_79b9_7f4a_7c15)

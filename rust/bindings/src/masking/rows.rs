@@ -1,4 +1,4 @@
-//! Masking whole rows, each with one mapping.
+//! Masking whole rows. Within a row, a value gets the same stand-in in every column.
 
 use std::ops::Range;
 
@@ -14,10 +14,10 @@ use crate::arrow::{Frame, Table, cell, chunk, column, in_pieces_of};
 use crate::dialogues::texts_of;
 use crate::job::Job;
 
-/// The values of one of the other columns. A row may have any number of them, as in a list.
+/// The values of a column other than `text` and `slots`. A row may have any number of them, as in a list.
 struct Values<'a> {
     name: &'a str,
-    /// The row of each, in order.
+    /// The row that each value belongs to, in ascending order.
     rows: &'a [u32],
     texts: &'a StringViewArray,
 }
@@ -41,14 +41,15 @@ struct Changes {
     others: Vec<Patch<String>>,
 }
 
-/// Masks each row's `text`, its first `asked` other columns, its `slots` and then the rest of the others.
-/// With no `asked`, the others are only learned from.
+/// Masks each row in this order: its `text`, the first `asked` of the `others`, its `slots`, and the
+/// remaining `others`. If `asked` is `None`, the `others` are searched for personal values but are not
+/// masked.
 ///
-/// Each of the `others` is a name with a table of `row` and `text`. A column `lessons` may have what was
-/// learned from each row's dialogue. `hidden` has the slots that the user named.
+/// Each of the `others` is a column's name with a table of `row` and `text`. An optional column `lessons` has
+/// the personal values found in each row's dialogue. `hidden` has the slots that the user named.
 ///
-/// Returns `text`, `slots` and whether either `is_changed`, and then each of the others. A table is absent if
-/// nothing in it changes.
+/// Returns a table of `text`, `slots` and `is_changed`, a table for each of the `others`, and the counts of
+/// replacements. A table is `None` if nothing in it changes.
 #[pyfunction]
 pub fn mask_rows(
     py: Python<'_>,
@@ -87,7 +88,8 @@ pub fn mask_rows(
                 if is_alone && !masker.has_identifier(text) && !slots.may_be_personal(row, text, masker) {
                     continue;
                 }
-                // The rows of a dialogue share their lessons, to which their own text and slots add nothing.
+                // The rows of a dialogue share their lessons, which already cover each row's text and slots.
+                // So the masker can keep what it learned for the previous row.
                 if !has_others && lessons.is_some() && lessons == recalled {
                     masker.start_numbering();
                 } else {
@@ -118,7 +120,7 @@ pub fn mask_rows(
             }
             Ok(changes)
         };
-        // A whole test may be long, so even a few are shared among the threads.
+        // A whole test may be long, so its pieces are small enough to share a short table among threads.
         let pieces =
             in_pieces_of(if asked.is_none() { 8192 } else { 32 }, table.height(), control, mask_piece)?;
 

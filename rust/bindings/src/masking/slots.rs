@@ -58,8 +58,11 @@ impl<'a> Slots<'a> {
         Some(start?..end?)
     }
 
-    /// Whether a value has the length and the start of the bytes under its span. Its view holds both, so the rest
-    /// need not be fetched, and could hardly hold an identifier that the text lacks.
+    /// Whether a slot's value appears to equal the text under its span, judged by length and first four
+    /// bytes.
+    ///
+    /// Arrow's view holds both, so the string itself is not fetched. A value that passes this test is very
+    /// unlikely to hold an identifier that the text lacks.
     #[inline]
     fn is_in(&self, text: &str, at: usize) -> bool {
         let (view, under) =
@@ -87,7 +90,7 @@ impl<'a> Slots<'a> {
         self.own(row).map(slot).collect()
     }
 
-    /// Notes how a row's masked slots differ from its own.
+    /// Records in `changes` how a row's masked slots differ from its original slots.
     pub fn note(&self, row: usize, masked: Vec<MaskedSlot>, changes: &mut SlotChanges) {
         for (at, slot) in self.own(row).zip(masked) {
             for (new, old, patch) in

@@ -1,12 +1,14 @@
-//! Finding slots in a text that their annotation spells differently, or gives no place in.
+//! Locating slots in a text, when the annotation spells the text differently or gives values without spans.
 
 use std::ops::Range;
 
 use super::Annotated;
 use crate::tokens::{Tokens, is_dropped};
 
-/// Moves the slots to `text`, which differs in spacing, case or punctuation. If it differs in more, they
-/// keep only their values.
+/// Replaces the row's text with `text`, and moves the slots' spans to match.
+///
+/// The two texts may differ in spacing, case and punctuation. If they differ in anything else, the slots keep
+/// their values and lose their spans.
 pub fn respell(row: &mut Annotated, text: &str) {
     let moved = (!row.slots.is_empty())
         .then(|| {
@@ -28,7 +30,10 @@ pub fn respell(row: &mut Annotated, text: &str) {
     row.text.push_str(text);
 }
 
-/// For each character of `from` that counts, its byte there and its bytes in `to`, if the two agree.
+/// Aligns two texts character by character, skipping the ignored characters and disregarding case.
+///
+/// Each pair is a character's byte offset in `from` and its byte range in `to`. Returns `None` if the texts
+/// differ.
 fn pair_up(from: &str, to: &str, is_ignored: fn(char) -> bool) -> Option<Vec<(usize, Range<usize>)>> {
     let mut others = to.char_indices().filter(|&(_, c)| !is_ignored(c));
     let pair = |(at, c): (usize, char)| {

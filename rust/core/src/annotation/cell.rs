@@ -104,7 +104,8 @@ fn split_tag(tag: &str) -> Option<(u8, &str)> {
     }
 }
 
-/// IOB1, IOB2, BIOES or BILOU. An inside tag that continues nothing opens a slot.
+/// Reads tags in IOB1, IOB2, BIOES or BILOU. An `I-city` that does not continue a `city` slot starts a new
+/// one.
 fn parse_tags(words: &[Cow<str>], tags: &[Cow<str>], out: &mut Annotated) -> Result<(), Cause> {
     if words.len() != tags.len() {
         return Err(format!("{} tokens have {} tags", words.len(), tags.len()));
@@ -161,10 +162,11 @@ pub fn labels<'a>(object: &JsonValue<'a>) -> Result<Slot<'a>, Cause> {
     })
 }
 
-/// One member of `{name: value}`. An empty value is no slot, and a list is several.
+/// Reads one member of `{name: value}`. An empty value gives no slot, and a list gives one slot for each
+/// item.
 ///
-/// An object gives the words that were said, under a key such as `value` and with any `span`. One that has no
-/// such key is a composite, with a slot `name.part` for each of its parts.
+/// If the value is an object, a key such as `value` holds the words, and `span` may hold their place. An
+/// object without such a key gives a slot for each member: `{"trip": {"to": "Oslo"}}` gives `trip.to`.
 fn parse_named<'a>(name: Cow<'a, str>, value: &JsonValue<'a>, out: &mut Annotated<'a>) -> Result<(), Cause> {
     let wrapped = |keys: &[&str]| {
         keys.iter().filter_map(|key| member(value, key)).find(|inner| match inner {
@@ -249,19 +251,19 @@ fn parse_item<'a>(item: &JsonValue<'a>, text: &str) -> Result<Slot<'a>, Cause> {
     Ok(slot)
 }
 
-/// What a log says stands under a span.
+/// What the log says that a span covers. It is used to check the span's offsets.
 #[derive(Clone, Copy)]
 enum Said<'v> {
     /// Nothing.
     Unknown,
     /// A value, which may be a synonym of the words or be resolved from them.
     Value(&'v str),
-    /// The very words.
+    /// The exact words of the text.
     Words(&'v str),
 }
 
-/// How much a character adds to an offset that does not count code points: in the UTF-16 of JavaScript and
-/// doccano, in UTF-8, and in a browser, which counts a Windows line end as one.
+/// How much a character adds to an offset, in three ways of counting other than by code points: UTF-16 units
+/// (JavaScript and doccano), UTF-8 bytes, and browser offsets, in which `\r\n` is one character.
 const UNITS: [fn(char) -> usize; 3] = [char::len_utf16, char::len_utf8, |c| usize::from(c != '\r')];
 
 /// The bytes between two offsets that count some `unit`.
@@ -279,7 +281,10 @@ fn bytes_of(text: &str, edges: [usize; 2], unit: fn(char) -> usize) -> Option<Ra
     (edges[0] <= edges[1]).then_some(byte(edges[0])?..byte(edges[1])?)
 }
 
-/// Bytes for a span. It counts code points, unless what is `said` or the edges of words show another unit.
+/// Converts a span's offsets to a range of bytes.
+///
+/// The offsets are taken to count code points. One of the other [`UNITS`] is used if only that unit makes the
+/// span cover the `said` words or, when those are unknown, whole words.
 fn span(text: &str, start: &str, end: &str, said: Said) -> Result<Range<usize>, Cause> {
     let cause =
         || format!("the span {start}..{end} does not fit the text of {} characters", text.chars().count());
@@ -315,7 +320,8 @@ fn is_same(one: &str, other: &str) -> bool {
     one == other || letters(one).eq(letters(other))
 }
 
-/// Whether a span has no space at its edges, and cuts no word that has spaces around it.
+/// Whether a span has no space at its edges and cuts no word in two. Scripts without spaces may be cut
+/// anywhere.
 fn is_whole_words(text: &str, span: &Range<usize>) -> bool {
     let is_letter = |c: char| c.is_alphanumeric() && !is_unspaced(c);
     let cuts = |at: usize| text[..at].ends_with(is_letter) && text[at..].starts_with(is_letter);

@@ -27,7 +27,8 @@ pub enum Evidence {
     Clear,
 }
 
-/// Whether a bracket after `before` opens a subscript. One after another slot does not.
+/// Whether a bracket after `before` opens a subscript, as in `x[i]`. `before` starts after the previous slot,
+/// so a bracket that directly follows a slot does not count.
 fn is_subscript(before: &str, inside: &str) -> bool {
     before.ends_with(|c: char| c.is_ascii_alphanumeric() || "_)]".contains(c))
         && inside.bytes().take_while(|&byte| byte != b']').all(|byte| byte.is_ascii())
@@ -128,7 +129,8 @@ fn closing(value: &str, syntax: Syntax) -> Option<usize> {
     }
 }
 
-/// Reads `surface](name)`, `surface](name:value)`, `surface]{…}` or `surface][{…}]`, and returns what follows.
+/// Reads `surface](name)`, `surface](name:value)`, `surface]{…}` or `surface][{…}]`, and returns what
+/// follows.
 fn parse_rasa<'a>(
     inside: &'a str,
     syntax: Syntax,
@@ -141,7 +143,8 @@ fn parse_rasa<'a>(
     };
     let (span, label) = (out.text.len()..out.text.len() + close, &inside[close + 1..]);
     let after = if let Some(round) = label.strip_prefix('(') {
-        // Rasa takes any name. Outside its own files, one that no slot would have is text.
+        // Rasa allows any entity name. Outside Rasa's files, a name with unusual characters means that the
+        // brackets are ordinary text.
         let end = match syntax {
             Syntax::Rasa => memchr2(b':', b')', round.as_bytes()),
             _ => round.bytes().position(|byte| !IN_NAME[usize::from(byte)] && byte != b'\''),
@@ -164,7 +167,7 @@ fn parse_rasa<'a>(
         .strip_prefix('[')
         .map_or(label, str::trim_start)
         .strip_prefix('{')
-        // A word processor may have changed the quotation marks, which is a mistake to report.
+        // Curly quotation marks from a word processor are let through, so that they are reported as bad JSON.
         .is_some_and(|rest| syntax == Syntax::Rasa || rest.trim_start().starts_with(['"', '\'', '“', '„']))
     {
         let mut parser = Jiter::new(label.as_bytes());
@@ -189,7 +192,7 @@ fn parse_rasa<'a>(
     Ok(Some(after))
 }
 
-/// Reads a TOP tree. The root gives the intent, and its own slots are the outermost.
+/// Reads a TOP tree. The root gives the intent. Only the slots directly under the root are kept.
 fn parse_tree<'a>(tree: &'a str, out: &mut Annotated<'a>) -> Result<(), Cause> {
     let (mut rest, mut depth, mut open) = (tree, 0_usize, None);
     while let Some(first) = rest.chars().next() {

@@ -119,7 +119,8 @@ pub struct Annotated<'a> {
     pub intent: Option<&'a str>,
     /// Each [`form`] that the slots were in.
     pub forms: u8,
-    /// The best evidence that brackets in a column of text were markup, if any were taken for it.
+    /// The strongest evidence that brackets in a column of text were markup, or `None` if none were read as
+    /// markup.
     pub evidence: Option<Evidence>,
 }
 

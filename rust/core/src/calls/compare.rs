@@ -1,4 +1,5 @@
-//! Whether a model's calls are the right ones and, if not, what differs. `reference/calls.py` is its twin.
+//! Whether a model's calls are the right ones and, if not, what differs. `reference/calls.py` is the Python
+//! reference implementation.
 
 use chrono::{DateTime, FixedOffset, NaiveDateTime};
 
@@ -7,7 +8,8 @@ use super::words::{holds, squashed};
 use crate::dialogues::calls::{Call, dotted, flatten};
 use crate::dialogues::json::{self, Json, list, string};
 
-/// A value of an argument that is wrong, missing or extra. It is named as the slot that stands for it.
+/// An argument value that is wrong, missing or extra. It has the name of the slot that represents the
+/// argument.
 #[derive(Debug, PartialEq, Eq)]
 pub struct SlotError {
     /// The slot's name.
@@ -23,7 +25,7 @@ pub struct SlotError {
 pub struct Differences {
     /// Each difference in words.
     pub sentences: Vec<String>,
-    /// The same for the figures by argument.
+    /// The differences as slot errors, from which the figures for each argument are computed.
     pub slots: Vec<SlotError>,
 }
 
@@ -43,10 +45,11 @@ struct Parsed<'c> {
 struct Mismatch<'v, 'a> {
     /// As in `items[0].size`.
     path: String,
-    /// The same without positions in lists.
+    /// The path without list positions, as in `items.size`.
     name: String,
     sides: [Option<&'v Json<'a>>; 2],
-    /// Whether each is only the schema's default, and so no slot.
+    /// For each side, whether the call left the value out, so that it is at most a default. Defaults are not
+    /// slots.
     are_defaults: [bool; 2],
 }
 
@@ -60,7 +63,8 @@ impl<'a> Judge<'a> {
         Self { request: request.and_then(json::inside).unwrap_or(Json::Null), text }
     }
 
-    /// How an answer differs from the first of some right ones, unless it equals any of them.
+    /// How an answer differs from the first of the `right` answers. There are no differences if it equals any
+    /// of them.
     pub fn verdict(&self, right: &[Vec<Call>], answer: &[Call]) -> Differences {
         let mut found = right.iter().map(|expected| self.differences(expected, answer));
         let first = found.next().unwrap_or_default();
@@ -82,7 +86,8 @@ impl<'a> Judge<'a> {
             if partners.contains(&Some(wanted)) {
                 continue;
             }
-            // The nearest of the calls that are left shows best what went wrong.
+            // Pair this call with the most similar unpaired call of the same tool, which shows best what went
+            // wrong.
             let free = (0..answer.len()).filter(|&given| partners[given].is_none());
             let nearest = free.filter_map(|given| Some((given, mismatches(wanted, given)?)));
             let call = &expected[wanted];
@@ -130,7 +135,8 @@ impl<'a> Judge<'a> {
                     let sides = written.map(|value| value.or(inner.default()));
                     let are_defaults = [0, 1].map(|side| at.are_defaults[side] || written[side].is_none());
                     let (path, name) = (dotted(&at.path, key), dotted(&at.name, key));
-                    // A free argument may be left out only where the schema shows that it is optional.
+                    // A free argument may have any value. It may be left out only if the schema shows that it
+                    // is optional.
                     let has_any_value = sides[1].is_some_and(|value| *value != Json::Null)
                         || (inner.is_known() && !is_required);
                     if !(has_any_value && free.contains(&name)) {
@@ -187,10 +193,10 @@ fn instant(text: &str) -> Option<(NaiveDateTime, bool)> {
     })
 }
 
-/// For each given call, the expected one that it is paired with, so that as many as possible are.
+/// Pairs as many given calls as possible with equal expected calls. Returns each given call's partner.
 ///
-/// With free arguments, one call may equal several that differ. So a pair may have to make way for another,
-/// as in Kuhn's algorithm.
+/// A call with free arguments may equal several different calls, so an early pair may have to be undone to
+/// make room for a later one. This is Kuhn's algorithm for bipartite matching.
 fn paired(expected: usize, given: usize, is_equal: impl Fn(usize, usize) -> bool) -> Vec<Option<usize>> {
     fn place(
         wanted: usize,
@@ -216,7 +222,7 @@ fn paired(expected: usize, given: usize, is_equal: impl Fn(usize, usize) -> bool
     partners
 }
 
-/// What the names of a call's slots start with.
+/// The prefix for the names of a call's slots: the tool's name, or nothing if all the calls are to one tool.
 fn prefix<'c>(call: &Parsed<'c>, among: &[Parsed]) -> &'c str {
     if among.iter().all(|other| other.call.name == call.call.name) { "" } else { &call.call.name }
 }
@@ -269,7 +275,8 @@ impl Differences {
         extra.iter().for_each(|call| self.add_slots(prefix(call, answer), [None, Some(&call.arguments)]));
     }
 
-    /// Pairs the slots within two values by their names.
+    /// Flattens the expected and the predicted value into slots, pairs those by name, and adds them as
+    /// errors.
     fn add_slots(&mut self, name: &str, sides: [Option<&Json>; 2]) {
         let [wanted, mut given] = sides.map(|side| {
             let mut slots = Vec::new();

@@ -1,4 +1,5 @@
-//! Signs that a step's answer is wrong, from its own request alone. `reference/doubts.py` is its twin.
+//! Signs that a step's answer is wrong, judged only by the step's own request. `reference/doubts.py` is the
+//! Python reference implementation.
 
 use foldhash::HashSet;
 
@@ -11,11 +12,11 @@ use crate::dialogues::json::{self, Json, string};
 /// A sign of a mistake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
-    /// A value is not quite in the request, as when a date was worked out or a choice was inferred.
+    /// A value is not literally in the request, as when a date was worked out or a choice was inferred.
     Inferred,
     /// Nothing was called, though the user's words are like those of a tool.
     NoCall,
-    /// The user named another of an argument's choices.
+    /// The user named a different value from the argument's `enum` than the one that the model chose.
     OtherChoice,
     /// The tool's name and description share no word with all that the user said.
     UnrelatedTool,
@@ -28,7 +29,8 @@ pub enum Sign {
 }
 
 impl Sign {
-    /// The chance that this sign alone shows a mistake. They were set on half of BFCL's live requests.
+    /// The chance that an answer with only this sign is wrong. The values were set on half of BFCL's live
+    /// requests.
     fn chance(self) -> f32 {
         match self {
             Self::Inferred => 0.1,
@@ -44,13 +46,13 @@ impl Sign {
 
 /// What a step was given.
 pub struct Request<'r> {
-    /// Whether any message holds a piece. The system prompt is one of them.
+    /// Whether any message, including the system prompt, contains a piece (a run of letters or of digits).
     pub holds: &'r dyn Fn(&str) -> bool,
     /// The words of the user's own messages.
     pub said: Vec<&'r Words>,
     /// The tools on offer. A log may not have them.
     pub tools: &'r [Json<'r>],
-    /// Whether the user spoke last, and no tool.
+    /// Whether the last message is the user's, rather than a tool's result.
     pub follows_user: bool,
 }
 
@@ -70,7 +72,8 @@ impl Doubts {
     }
 }
 
-/// So many words in common make a tool look wanted.
+/// A tool looks wanted if its name and description share at least this many words with the user's last
+/// message.
 const FEWEST_SHARED: usize = 2;
 
 /// The doubts that some calls raise.
@@ -104,7 +107,8 @@ pub fn of(request: &Request, calls: &[Call]) -> Doubts {
     doubts
 }
 
-/// How many of the longer words of a tool's name and description start as some word of the user's does.
+/// How many words of a tool's name and description the user also said. Only words of four letters or more
+/// count, and they are compared by their first five letters.
 fn shared_words(tool: &Json, said: &[&Words]) -> usize {
     const SHORTEST: usize = 4;
     const STEM: usize = 5;
@@ -151,9 +155,10 @@ impl Request<'_> {
         }
     }
 
-    /// The sign that a string or a number shows, if the request does not hold all of it.
+    /// The sign for a string or a number that has pieces which are missing from the request. `None` if it has
+    /// none.
     fn invention(&self, value: &Json, schema: Schema) -> Option<Sign> {
-        /// A shorter piece is often worked out, such as a month's number or a state's code.
+        /// A missing piece shorter than this is often inferred, such as a month's number or a state's code.
         const SHORTEST: usize = 3;
         let mut missing =
             pieces(&number(value).map_or_else(|| json::cell(value), |number| number.to_string()));

@@ -11,9 +11,10 @@ const MOST_REFERENCES: usize = 8;
 pub struct Schema<'v, 'a> {
     /// The schema of all the tool's arguments, in which references are looked up.
     root: &'v Json<'a>,
-    /// As it is written. A default often stands here, beside a reference.
+    /// This value's schema as it is written. A default often stands here, beside a `$ref`.
     written: &'v Json<'a>,
-    /// What that refers to, without the option of null.
+    /// The schema after following each `$ref` and unwrapping each nullable union, such as `anyOf` a type and
+    /// null.
     resolved: &'v Json<'a>,
 }
 

@@ -2,12 +2,13 @@
 
 use crate::dialogues::json::{self, Json, at, get, items, string};
 
-/// Where makers and tracers keep a tool's name, description and schema.
+/// The keys under which model providers and tracing libraries nest a tool's name, description and schema.
 const WRAPPERS: [&str; 3] = ["function", "toolSpec", "tool.json_schema"];
 const SCHEMAS: [&str; 5] =
     ["parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema"];
 
-/// The tools in a list of any maker. Those with no name, such as a maker's own web search, are left out.
+/// Converts any provider's list of tools to OpenAI's format. Tools with no name, such as a provider's
+/// built-in web search, are left out.
 pub fn converted<'a>(listed: &Json<'a>) -> Vec<Json<'a>> {
     let mut tools = Vec::new();
     for item in items(&json::unquoted(listed)) {
@@ -32,14 +33,14 @@ fn function<'a>(body: &Json<'a>) -> Json<'a> {
         "name" | "description" | "strict" => Some((key.clone(), value.clone())),
         key if SCHEMAS.contains(&key) && *value != Json::Null => {
             let schema = json::unquoted(value);
-            // Bedrock has one more level.
+            // Bedrock nests the schema under a further key, `json`.
             Some(("parameters".into(), with_plain_types(get(&schema, &["json"]).unwrap_or(&schema))))
         }
         _ => None,
     }))
 }
 
-/// Gemini writes the names of types in capitals.
+/// The schema with its type names in lower case. Gemini writes them in capitals.
 fn with_plain_types<'a>(schema: &Json<'a>) -> Json<'a> {
     const TYPES: [&str; 6] = ["OBJECT", "ARRAY", "STRING", "NUMBER", "INTEGER", "BOOLEAN"];
     match schema {
@@ -59,7 +60,7 @@ pub fn functions<'v, 'a>(tools: &'v [Json<'a>]) -> impl Iterator<Item = &'v Json
     tools.iter().filter_map(|tool| get(tool, &["function"]))
 }
 
-/// Those of one tool, if it is on offer.
+/// The name, description and schema of the tool called `name`, if it is on offer.
 pub fn named<'v, 'a>(tools: &'v [Json<'a>], name: &str) -> Option<&'v Json<'a>> {
     functions(tools).find(|function| string(function, &["name"]) == Some(name))
 }

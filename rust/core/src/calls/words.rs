@@ -9,9 +9,9 @@ pub fn squashed(text: &str) -> String {
     text.chars().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase).collect()
 }
 
-/// Whether a text holds a [`squashed`] value, so that it starts and ends in no word's middle.
+/// Whether a text contains a [`squashed`] value. The match must not start or end in the middle of a word.
 pub fn holds(text: &str, value: &str) -> bool {
-    // For each byte of the squashed text, whether it goes on with a word.
+    // `is_within` says for each byte of the squashed text whether it is in the middle of a word.
     let (mut whole, mut is_within, mut is_in_word) = (String::new(), Vec::new(), false);
     for c in text.chars() {
         let is_letter = c.is_alphanumeric() && !is_unspaced(c);
@@ -67,12 +67,12 @@ impl Words {
         Self(spaced)
     }
 
-    /// Where the pieces are that start with some letters.
+    /// The byte offsets of the pieces that begin with `start`.
     fn starting_with(&self, start: &str) -> impl Iterator<Item = usize> {
         memmem::find_iter(self.0.as_bytes(), start.as_bytes()).filter(|&at| self.0.as_bytes()[at - 1] == b' ')
     }
 
-    /// Whether a piece is among them.
+    /// Whether the text has exactly this piece.
     pub fn have_piece(&self, piece: &str) -> bool {
         self.starting_with(piece).any(|at| self.0.as_bytes()[at + piece.len()] == b' ')
     }

@@ -4,7 +4,8 @@ use crate::simd::prefetch;
 
 /// An open-addressed table, at most half full.
 ///
-/// A slot is 0 if it is free. Its low bits hold an item's number from 1, and the others some of its hash.
+/// A free slot is 0. Otherwise the low bits hold the item's number plus 1, and the high bits hold part of its
+/// hash.
 #[derive(Default)]
 pub struct Index(Vec<u32>);
 
@@ -47,7 +48,8 @@ impl Index {
             .filter(|&number| number < self.0.len() - 1 && self.0[slot] != 0)
     }
 
-    /// The item with this hash that `is_same`. If there is none, the hash is entered under `new`.
+    /// Finds the item that has this hash and passes `is_same`. If there is none, it adds the hash as item
+    /// number `new` and returns `None`.
     #[inline(always)]
     pub fn find_or_add(&mut self, hash: u64, new: usize, is_same: impl Fn(usize) -> bool) -> Option<usize> {
         let mask = self.0.len() - 1;

@@ -11,13 +11,15 @@ use crate::simd::prefetch;
 use crate::tokens::is_dropped;
 use crate::{Control, Error, Result};
 
-/// Room for so many variants is reserved at a time. It costs nothing until it is written, and growing copies.
+/// The fewest variants to reserve space for at a time. Reserved memory costs nothing until it is written,
+/// whereas growing the list copies it.
 const ROOM: usize = 1 << 23;
 
 /// Rows that are equal in text and labels.
 #[derive(Clone, Copy)]
 pub(super) struct Variant {
-    /// This and `pattern` are worked out once the log is read, so that repeated rows cost less.
+    /// The candidate's key. It and `pattern` are computed after the whole log is read, so that repeated rows
+    /// cost less.
     pub key: u64,
     /// A hash of the record.
     pub origin: u64,
@@ -57,7 +59,7 @@ pub struct Log {
 pub struct Piece {
     variants: Vec<Variant>,
     block: Vec<u8>,
-    /// The log's numbers for names, so that its lock is rarely taken.
+    /// A local cache of the numbers that the log gave to names, so that the log's lock is rarely taken.
     names: (Interner, Vec<u32>),
 }
 
@@ -93,7 +95,7 @@ impl Piece {
 }
 
 impl Log {
-    /// Takes in the rows of some pieces. One that has come before only adds to a count.
+    /// Adds the rows of some pieces. A row that equals an earlier row is merged into that row's variant.
     pub fn add(&mut self, pieces: Vec<Piece>) -> Result<()> {
         let needed = self.variants.len() + pieces.iter().map(|piece| piece.variants.len()).sum::<usize>();
         if needed > Index::MOST {
@@ -125,7 +127,10 @@ impl Log {
     }
 }
 
-/// Sorts in place, in parallel, and so that it can be stopped. Keys are hashes, so each bit halves them.
+/// Sorts variants by key, in place and in parallel, checking for cancellation as it goes.
+///
+/// It partitions on one `bit` of the key at a time. Keys are hashes, so the two halves are about equal in
+/// size.
 pub(super) fn sort(variants: &mut [Variant], bit: u32, control: &Control) -> Result<()> {
     control.check()?;
     if variants.len() < 1 << 16 || bit == 0 {

@@ -29,7 +29,8 @@ pub struct Utterance<'a> {
     pub intent: &'a str,
     /// The slots, in the order of the text.
     pub slots: Vec<Slot<'a>>,
-    /// A hash of the tools that were offered and called, or 0. Equal words are merged only if it is equal.
+    /// A hash of the tools that were offered and called, or 0. Rows are merged only if this hash is equal
+    /// too.
     pub tools: u64,
 }
 
@@ -40,7 +41,7 @@ pub struct Identity {
     pub tokens: Tokens,
     /// The frame.
     pub frame: String,
-    /// A stable hash of the tokens and the tools, which a test's id spells out.
+    /// A stable hash of the tokens and the tools. A test's id is this number written out.
     pub key: u64,
     /// A stable hash of the domain and the intent.
     pub intent: u64,
@@ -63,7 +64,8 @@ fn intent_key(domain: &str, intent: &str) -> u64 {
     xxh3_64_with_seed(intent.as_bytes(), xxh3_64_with_seed(domain.as_bytes(), 0))
 }
 
-/// A stable hash of an utterance's labels, in any case and order of its slots. It goes on from its `tools`.
+/// A stable hash of an utterance's labels, its `tools` and the text `more`. The order of the slots and their
+/// letter case do not affect it.
 pub fn answer_hash(utterance: &Utterance, more: &str) -> u64 {
     let hash = |text: &str, seed| xxh3_64_with_seed(text.to_lowercase().as_bytes(), seed);
     let slots = utterance.slots.iter().map(|slot| hash(slot.value_in(utterance.text), hash(&slot.name, 0)));
@@ -71,7 +73,7 @@ pub fn answer_hash(utterance: &Utterance, more: &str) -> u64 {
     xxh3_64_with_seed(more.as_bytes(), draw(utterance.tools, labels))
 }
 
-/// A number that is as good as random for each seed and id.
+/// A pseudo-random number that depends only on the seed and the id.
 pub fn draw(seed: u64, id: u64) -> u64 {
     xxh3_64_with_seed(&id.to_le_bytes(), seed)
 }

@@ -76,7 +76,8 @@ impl Candidates {
         intents.into_values().collect()
     }
 
-    /// For each key, the candidates of that pattern or, for an intent, those of its other patterns.
+    /// The numbers of the candidates in each group. A pattern's key selects that pattern's candidates. An
+    /// intent's key selects its tail: the candidates whose pattern is not among the `keys`.
     pub fn members(&self, patterns: &[Traffic], keys: &[u64]) -> Vec<Vec<u32>> {
         let places: HashMap<u64, usize> = keys.iter().copied().zip(0..).collect();
         let group =

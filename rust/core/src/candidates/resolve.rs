@@ -22,7 +22,7 @@ pub struct Candidates {
     pub(super) is_excluded: Vec<bool>,
 }
 
-/// A candidate, or a labelling of one that was overruled.
+/// A candidate, or a labelling of its tokens that lost to a commoner labelling.
 pub struct Candidate<'a> {
     /// The text and the labels.
     pub utterance: Utterance<'a>,
@@ -34,7 +34,7 @@ pub struct Candidate<'a> {
     pub origin: u64,
 }
 
-/// What becomes of the variants of one token sequence.
+/// The result of merging the variants of one token sequence.
 struct Settled {
     candidate: Variant,
     /// A new record, if the commonest spelling never came with the commonest labelling.
@@ -103,7 +103,7 @@ fn settle(run: &[Variant], blocks: &[Vec<u8>], names: &Interner) -> Settled {
             .push(at);
     }
     let spelling = commonest(rows.iter().zip(run).map(|(row, variant)| (row.text, variant.count)));
-    // One row stands for each labelling, in the commonest spelling if it has that.
+    // Choose one row to represent each labelling, preferring a row in the commonest spelling.
     let represent = |members: Vec<usize>| {
         let has_spelling = members.iter().any(|&at| rows[at].text == spelling);
         let exactly = |&at: &usize| {
@@ -133,7 +133,8 @@ fn settle(run: &[Variant], blocks: &[Vec<u8>], names: &Interner) -> Settled {
     Settled { candidate, respelled, conflicts }
 }
 
-/// The same labels on another spelling of the same tokens, if every slot covers whole tokens.
+/// Moves a row's labels to `text`, another spelling of its tokens. Returns `None` if a slot covers part of a
+/// token.
 fn respell<'a>(row: &Utterance<'a>, text: &'a str) -> Option<Utterance<'a>> {
     let (from, to) = (Tokens::of(row.text), Tokens::of(text));
     let mut moved = Utterance { text, ..row.clone() };
@@ -146,7 +147,7 @@ fn respell<'a>(row: &Utterance<'a>, text: &'a str) -> Option<Utterance<'a>> {
 }
 
 impl Candidates {
-    /// The number of candidates, with the excluded ones.
+    /// The number of candidates, including the excluded ones.
     pub fn count(&self) -> usize {
         self.list.len()
     }
@@ -161,7 +162,8 @@ impl Candidates {
         self.view(&self.list[at])
     }
 
-    /// Replaces `out` with the utterance of candidate number `at`. It is fastest as `at` counts up.
+    /// Replaces `out` with the utterance of candidate number `at`. It prefetches, so ascending order is
+    /// fastest.
     #[inline]
     pub fn read<'a>(&'a self, at: usize, out: &mut Utterance<'a>) {
         self.list.get(at + 2).into_iter().for_each(|near| prefetch(near.record(&self.blocks)));
@@ -173,7 +175,7 @@ impl Candidates {
         (self.list[at].key, self.list[at].count, self.list[at].weight)
     }
 
-    /// The text of candidate `numbers[at]`, if there is one. It is fastest as `at` counts up.
+    /// The text of candidate `numbers[at]`, if there is one. It prefetches, so ascending `at` is fastest.
     #[inline]
     pub fn text(&self, numbers: &[u32], at: usize) -> Option<&str> {
         let variant = |at: usize| self.list.get(*numbers.get(at)? as usize);
@@ -192,7 +194,7 @@ impl Candidates {
         self.list.binary_search_by_key(&id, |variant| variant.key).ok()
     }
 
-    /// Keeps the candidates with these ids out of every group, and returns how many that adds.
+    /// Keeps the candidates with these ids out of every group, and returns how many were newly excluded.
     /// Their rows still count as traffic.
     pub fn exclude(&mut self, ids: &[u64]) -> usize {
         let found: Vec<usize> = ids.iter().filter_map(|&id| self.find(id)).collect();

@@ -5,7 +5,8 @@ use super::json::{self, Json, get, items, string};
 /// The intent of a request that led to no call.
 pub const NO_CALL: &str = "no_call";
 
-/// Each call of an answer is compared with each right one, so their number needs a limit.
+/// The most calls in one answer. Every predicted call is compared with every expected call, so a limit is
+/// needed.
 const MOST_CALLS: usize = 500;
 
 const WRAPPERS: [&str; 5] = ["function", "functionCall", "function_call", "toolUse", "custom"];
@@ -14,7 +15,7 @@ const ARGUMENTS: [&str; 6] = ["arguments", "args", "input", "parameters", "input
 /// A call of a tool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Call {
-    /// What its result refers to it by.
+    /// The id by which the tool's result refers to this call.
     pub id: String,
     /// The tool.
     pub name: String,
@@ -53,12 +54,13 @@ impl Call {
             || get(part, &WRAPPERS).is_some()
     }
 
-    /// The call that an object is. The error says what keeps it from being read.
+    /// Reads a call from a JSON object. The error says why the object cannot be read.
     pub fn of(item: &Json) -> Result<Self, String> {
         let body = get(item, &WRAPPERS).unwrap_or(item);
         let name = string(body, &["name", "toolName"]).ok_or("holds a tool call with no name")?;
         let arguments = get(body, &ARGUMENTS);
-        // Arguments under an unknown key must not pass for no arguments.
+        // If the arguments seem to be under an unknown key, refuse the call rather than read it as having
+        // none.
         let is_unknown = |(key, value): &&json::Member| {
             matches!(json::unquoted(value), Json::Object(members) if !members.is_empty())
                 && !key.to_lowercase().contains("meta")
@@ -75,7 +77,7 @@ impl Call {
         Ok(Self { id, free, ..Self::new(name, arguments) })
     }
 
-    /// The calls in a list of them, or the one that a value is.
+    /// Reads a list of calls, or a single call. A null or an empty text gives no calls.
     pub fn all_in(value: &Json) -> Result<Vec<Self>, String> {
         match json::unquoted(value) {
             Json::Array(items) if items.len() > MOST_CALLS => {
@@ -112,10 +114,10 @@ pub fn spelled(calls: &[Call]) -> Option<String> {
     (!calls.is_empty()).then(|| format!("[{}]", calls.iter().map(one).collect::<Vec<_>>().join(",")))
 }
 
-/// The intent and the slots of calls that were made together, the same in any order of the calls.
+/// The intent and the slots of calls that were made together. The order of the calls does not matter.
 ///
-/// The intent is the tools' names, joined by `+`. A slot is the name and the value of an argument; where
-/// the tools differ, its name starts with its tool's.
+/// The intent is the tools' names, joined by `+`. Each argument becomes a slot. If several different tools
+/// are called, a slot's name starts with its tool's name, as in `weather.city`.
 pub fn interpretation(calls: &[Call]) -> (String, Vec<(String, String)>) {
     let mut calls: Vec<_> = calls.iter().collect();
     calls.sort_by_key(|call| (&call.name, &call.arguments));

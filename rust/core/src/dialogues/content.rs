@@ -28,7 +28,7 @@ pub struct Message {
     pub calls: Vec<Call>,
     /// The results of tools that it holds.
     pub outcomes: Vec<Outcome>,
-    /// Whether it stands for an answer that was cut short or blocked.
+    /// Whether it is a placeholder for an answer that was cut short or blocked.
     pub has_failed: bool,
     /// The id of the message that it answers.
     pub parent: Option<String>,
@@ -40,11 +40,13 @@ const CONTENT: [&str; 8] = ["content", "parts", "contents", "refusal", "text", "
 const CALL_ID: [&str; 6] = ["tool_call_id", "tool_use_id", "toolUseId", "call_id", "id", "name"];
 
 const TEXT_PARTS: [&str; 6] = ["text", "input_text", "output_text", "refusal", "output_audio", "input_audio"];
-/// A part whose type or key has one of these in it holds nothing that was said or called.
+/// A content part is ignored if its type or key contains one of these words, since it holds no speech or
+/// call.
 const SILENT: &str = "image|audio|video|file|document|data|blob|uri|media|thought|thinking|reasoning|cache|search|\
     citation|source|step|guard|code|list_tools|approval|reference|server_tool|compaction|fetch";
 
-/// Whether a text is JSON for the parts of a message, and not JSON that somebody typed.
+/// Parses a text that is a JSON list of content parts. Returns `None` for other text, such as JSON that a
+/// user typed.
 fn parts_in(text: &str) -> Option<Json<'_>> {
     let is_known =
         |part: &Json| is_part(part) || (json::members(part).len() == 1 && string(part, &["text"]).is_some());
@@ -211,7 +213,8 @@ fn is_silent(name: &str) -> bool {
     SILENT.split('|').any(|word| name.contains(word))
 }
 
-/// Refuses a message or a part that gave nothing, if its words may stand under a key that is not known.
+/// Checks a message or a part from which nothing was read. It fails if the object has no known key for
+/// content but has a value under an unknown key, since the words may be there.
 fn check_keys(object: &Json) -> Result<(), String> {
     const KNOWN: &str = "role|from|speaker|sender|type|id|name|index|time|timestamp|at|label|status|feedback|rating|parent|\
         reason|kwargs|metadata|usage|calls|model|annotations|example";
@@ -249,7 +252,8 @@ fn without_reasoning(text: &str) -> &str {
     {
         match (text.trim_start().starts_with(open), text.split_once(close)) {
             (true, ended) => return ended.map_or("", |(_, reply)| reply),
-            // Some chat templates put the opening tag in the prompt. A tag that is only spoken of stands apart.
+            // Some chat templates put the opening tag in the prompt, so the reply has only the closing tag. A
+            // closing tag after a space or a quotation mark is merely being mentioned.
             (false, Some((before, reply)))
                 if !before.contains(open) && !before.ends_with([' ', '`', '"', '\'']) =>
             {

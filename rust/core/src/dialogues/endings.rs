@@ -3,7 +3,7 @@
 use super::json::{self, Json, get, string};
 
 const KEYS: [&str; 5] = ["finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason"];
-/// Where LangChain keeps a message, and the ending within it.
+/// The keys under which LangChain nests a message or its finish reason.
 const PLACES: [&str; 4] = ["response_metadata", "generation_info", "data", "kwargs"];
 
 /// How an answer ended.
@@ -28,7 +28,8 @@ impl Ending {
         if let Some(reason) = get(object, &KEYS) {
             return Some(Self::named(&json::cell(reason)));
         }
-        // OpenAI's Responses has a status instead, and repeats `incomplete` on the item that was cut.
+        // OpenAI's Responses API has a `status` instead. It also puts `incomplete` on the item that was cut
+        // short.
         match (string(object, &["status"]), string(object, &["object"])) {
             (Some("completed"), _) => None,
             (Some("incomplete"), _) | (Some(_), Some("response")) => Some(Self::Unfinished),
@@ -37,7 +38,8 @@ impl Ending {
     }
 
     fn named(reason: &str) -> Self {
-        // Gemini's library writes `FinishReason.STOP` or 1, and LangChain joins a stream's into `stopstop`.
+        // Gemini's library writes `FinishReason.STOP` or 1. LangChain concatenates the finish reasons of a
+        // stream's chunks, which gives `stopstop`.
         let name = reason.rsplit('.').next().unwrap_or(reason).to_lowercase();
         let starts_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
         if starts_with(&["tool", "function_call"]) {

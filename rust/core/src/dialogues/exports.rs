@@ -70,7 +70,8 @@ fn fields<'a>(span: &Json<'a>, resource: &Json<'a>) -> Json<'a> {
     Json::Object(Arc::new(fields))
 }
 
-/// Earlier conventions have an event for each message. Later ones may have one with all the messages.
+/// Adds the messages of a span's event to `fields`. Earlier OpenTelemetry conventions have an event for each
+/// message. Later ones may have a single event with all the messages.
 fn add_event<'a>(name: &str, held: &Json<'a>, fields: &mut Vec<json::Member<'a>>) {
     let role = name.strip_prefix("gen_ai.").and_then(|rest| rest.strip_suffix(".message"));
     let (side, role) = match role {

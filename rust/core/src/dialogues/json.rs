@@ -25,7 +25,7 @@ pub fn inside(text: &str) -> Option<Json<'_>> {
     }
 }
 
-/// Why a text that [`opens_like_objects`], but has nothing [`inside`], is not read.
+/// The error for a text that looks like an object ([`opens_like_objects`]) but that [`inside`] cannot parse.
 pub const CUT: &str = "holds an object that is cut short, or is not written as JSON";
 
 /// Whether a text starts as an object or a list of objects does: in JSON, in a raw stream of events, or as
@@ -38,7 +38,8 @@ pub fn opens_like_objects(text: &str) -> bool {
         || ["(id='", "(content=", "(candidates="].iter().any(|start| after_name.starts_with(start))
 }
 
-/// The parser refuses a whole number that needs more than 64 bits, as some ids do.
+/// Puts quotes around very long numbers. The parser refuses integers of more than 64 bits, and some ids are
+/// that long.
 fn with_long_numbers_quoted(text: &str) -> Vec<u8> {
     let is_numeric = |byte: &u8| b"0123456789+-.eE".contains(byte);
     let (mut quoted, mut is_in_string, mut is_escaped) = (Vec::new(), false, false);
@@ -51,7 +52,8 @@ fn with_long_numbers_quoted(text: &str) -> Vec<u8> {
     quoted
 }
 
-/// A value without the strings around it. Some exports spell JSON as a string two or three times over.
+/// Parses a string that holds JSON, and returns any other value as it is. It repeats, since some exports
+/// encode JSON as a string two or three times.
 pub fn unquoted<'a>(value: &Json<'a>) -> Json<'a> {
     let parsed = match value {
         Json::Str(Cow::Borrowed(text)) => inside(text),
@@ -83,7 +85,7 @@ pub fn get<'v, 'a>(object: &'v Json<'a>, keys: &[&str]) -> Option<&'v Json<'a>> 
         .map(|m| &m.1)
 }
 
-/// The same, if that value is a string.
+/// The value that [`get`] finds, if it is a string.
 pub fn string<'v>(object: &'v Json, keys: &[&str]) -> Option<&'v str> {
     as_str(get(object, keys)?)
 }
@@ -123,12 +125,12 @@ pub fn text(text: &str) -> Json<'_> {
     Json::Str(text.into())
 }
 
-/// The value of a key, even a null or an empty one. Of a key that comes twice, the last counts.
+/// The value of a key, even if it is null or empty. If the key comes twice, the last value counts.
 pub fn member<'v, 'a>(object: &'v Json<'a>, key: &str) -> Option<&'v Json<'a>> {
     members(object).iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
 }
 
-/// The words in the parts of a prompt or a result, if a value is such parts.
+/// The text of a list of content parts, joined by line breaks. Returns `None` if the value has no text parts.
 pub fn text_of_parts(value: &Json) -> Option<String> {
     let parts = items(get(value, &["parts"]).unwrap_or(value));
     let words = |part| match string(part, &["type"]) {
@@ -141,7 +143,7 @@ pub fn text_of_parts(value: &Json) -> Option<String> {
     (!found.is_empty()).then(|| found.join("\n"))
 }
 
-/// The words of a prompt or a result: those in its parts, or else all of it.
+/// The text of a prompt or a tool's result: that of its content parts if it has any, or else the whole value.
 pub fn plain_text(value: &Json) -> String {
     if *value == Json::Null { String::new() } else { text_of_parts(value).unwrap_or_else(|| cell(value)) }
 }
@@ -174,7 +176,7 @@ fn nested<'a>(flat: &mut [(&str, &Json<'a>)], depth: usize) -> Json<'a> {
     if flat[0].0.is_empty() || depth == DEEPEST {
         return flat[0].1.clone();
     }
-    // Shorter keys first puts 2 before 10.
+    // Sort by length first, so that the index 2 comes before 10.
     flat.sort_by_key(|&(key, _)| (split(key).0.len(), split(key).0));
     let is_array = flat.iter().all(|(key, _)| split(key).0.bytes().all(|byte| byte.is_ascii_digit()));
     let groups = flat.chunk_by_mut(|a, b| split(a.0).0 == split(b.0).0).map(|group| {

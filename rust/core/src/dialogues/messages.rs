@@ -16,7 +16,8 @@ pub enum Speaker {
     Assistant,
     /// A person who answers in place of the assistant.
     Person,
-    /// A person in a log where a bot speaks too, and otherwise the assistant.
+    /// An "agent". This means a person if the conversation also has a bot's messages, and otherwise the
+    /// assistant.
     Agent,
     /// A tool, with its result.
     Tool,
@@ -44,7 +45,8 @@ impl Speaker {
     }
 }
 
-/// Where requests, responses and the arguments of traced functions keep their messages, the surest first.
+/// The keys under which requests, responses and traced functions keep their messages, the most reliable
+/// first.
 const WRAPPERS: [&str; 31] = [
     "messages",
     "contents",
@@ -80,7 +82,8 @@ const WRAPPERS: [&str; 31] = [
 ];
 /// Adds the messages in any value: a message, a list of them, a request, a response or plain text.
 ///
-/// What names no speaker is from `side`. The error says what could not be read, as in "holds ...".
+/// A message that names no speaker is attributed to `side`. The error says what could not be read, as in
+/// "holds ...".
 pub fn read(value: &Json, side: Speaker, found: &mut Vec<Message>) -> Result<(), String> {
     match value {
         Json::Str(text) => match json::inside(text) {
@@ -89,7 +92,7 @@ pub fn read(value: &Json, side: Speaker, found: &mut Vec<Message>) -> Result<(),
             _ => found.push(Message::of(side, value)?),
         },
         Json::Array(items) => match items.as_slice() {
-            // LangChain takes a pair of a role and a text for a message.
+            // LangChain accepts a `[role, text]` pair as a message.
             [Json::Str(role), text] if Speaker::named(role).is_some() => {
                 found.push(Message::said_by(role, &json::object([("content".into(), text.clone())]))?);
             }
@@ -122,7 +125,8 @@ fn read_object(value: &Json, side: Speaker, found: &mut Vec<Message>) -> Result<
     if let Some((role, body)) = role_of(value) {
         found.push(Message::said_by(&role, body)?);
     } else if is_part(value) {
-        // Any object may have a `type`, so one that gives nothing as a part may yet wrap a request.
+        // Any object may have a `type` key. If reading it as a content part gives nothing, try it as a
+        // wrapper around messages.
         let (message, before) = (Message::of(side, value), found.len());
         if !message.as_ref().is_ok_and(|message| !message.is_empty()) {
             read_wrapped(value, side, found)?;
@@ -148,12 +152,12 @@ fn read_wrapped(value: &Json, side: Speaker, found: &mut Vec<Message>) -> Result
     let before = found.len();
     for (key, inner) in WRAPPERS.iter().filter_map(|&key| Some((key, get(value, &[key])?))) {
         match key {
-            // The others are alternatives to the first.
+            // Only the first item is read, since the others are alternative answers.
             "choices" | "candidates" | "generations" => {
                 let first = items(inner).first().map(|first| items(first).first().unwrap_or(first));
                 first.map_or(Ok(()), |first| read(first, side, found))?
             }
-            // Of several strings, nothing says which one the user typed.
+            // If there are several string arguments, we cannot tell which one the user typed.
             "args" if items(inner).iter().filter(|item| matches!(item, Json::Str(_))).count() > 1 => {}
             // A result may repeat the request beside the answer.
             "input" | "inputs" | "question" | "query" | "prompt" | "task" | "request"
@@ -172,7 +176,8 @@ fn read_wrapped(value: &Json, side: Speaker, found: &mut Vec<Message>) -> Result
 /// The messages in a model's output. There are none if it is an error, or a response with no answer.
 pub fn replies(output: &Json) -> Result<Vec<Message>, String> {
     let (mut found, value) = (Vec::new(), json::unquoted(output));
-    // A text that only sounds like an error is still what the user was told.
+    // Only an error object counts as a failure. Plain text that sounds like an error was still shown to the
+    // user.
     if matches!(value, Json::Object(_)) && is_error(&value) && get(&value, &["role"]).is_none() {
         return Ok(found);
     }
@@ -191,7 +196,7 @@ pub const NO_MESSAGE: &str = "holds an object with no message in it";
 
 const ROLE: [&str; 4] = ["role", "from", "speaker", "sender"];
 
-/// Whether an item of a list of messages says who it is from, or needs not to.
+/// Whether an item in a list of messages names its speaker, or is a content part, which does not need to.
 pub fn names_its_speaker(item: &Json) -> bool {
     let is_message = |inner: &Json| role_of(inner).is_some();
     let is_pair = matches!(items(item), [Json::Str(role), _] if Speaker::named(role).is_some());

@@ -28,10 +28,10 @@ const TOOLS: [&str; 11] = [
     "ai.prompt.tools",
 ];
 
-/// The part of a request that is the same for all the steps of a dialogue, as a rule.
+/// The parts of a request that usually stay the same for all the steps of a dialogue.
 #[derive(Debug, Default)]
 pub struct Offer {
-    /// The system prompt, where it is no message.
+    /// The system prompt, if the log gives it apart from the messages.
     pub prompt: Option<Said>,
     /// The tools as a JSON list, unless the log does not have them.
     pub tools: Option<String>,
@@ -40,12 +40,13 @@ pub struct Offer {
 }
 
 impl Offer {
-    /// What the first of some objects that has each part says. They are requests, rows or spans.
+    /// Takes each field from the first of the `places` that has it. A place is a request, a row or a span.
     pub fn of(places: &[&Json]) -> Self {
         let first =
             |paths: &[&str]| places.iter().find_map(|place| paths.iter().find_map(|path| at(place, path)));
         let prompt = first(&PROMPTS).map(|prompt| {
-            // A table has a list of parts as JSON, and a prompt may be JSON itself.
+            // In a table, a list of content parts arrives as a JSON string. Any other JSON is kept as the
+            // prompt's text.
             let parts = json::unquoted(&prompt);
             json::text_of_parts(&parts).unwrap_or_else(|| json::cell(&prompt))
         });

@@ -1,7 +1,8 @@
 //! The order of a log's rows. This is the one rule for it, for files, streams and Spark.
 //!
-//! A dialogue is ordered by turn number, then by time, then as in the log. Where times cannot settle it (equal
-//! times, or a reply stamped by a slower clock), the direction in which the log's other dialogues run does.
+//! A dialogue is ordered by turn number, then by time, then by position in the log. Times may be equal, or a
+//! reply may be stamped by a slower clock. In those cases, the direction of the log's other dialogues (oldest
+//! first or newest first) decides.
 
 use std::cmp::Reverse;
 
@@ -46,9 +47,10 @@ pub struct Order {
     pub rows: Option<Vec<u32>>,
     /// Where each dialogue starts among the ordered rows, and where the last one ends.
     pub offsets: Vec<u32>,
-    /// How many requests were put before a reply that has the same time and stands before them.
+    /// How many requests were moved in front of a reply that has the same time and was logged before them.
     pub turned: usize,
-    /// The rows with only a time of day that belong to a day other than the first of 1970, with their times.
+    /// The rows that have only a time of day and were placed on a day other than 1 January 1970, each with
+    /// its new time.
     pub dated: Vec<(u32, i64)>,
 }
 
@@ -102,7 +104,8 @@ pub fn order<'a>(
     };
     let (ties, dated): (Vec<_>, Vec<_>) =
         groups.par_iter_mut().zip(directions).map_init(Dialogue::default, arrange).unzip();
-    // In a log where few ties have the reply first, such a reply is a greeting.
+    // A tie is a request and a reply with the same time. If under a quarter of the log's ties have the reply
+    // first, those replies are taken to be greetings and stay where they are.
     let (all, mut turned) = ties.iter().fold((0, 0), |sums, ties| (sums.0 + ties.0, sums.1 + ties.1));
     if turned * 4 < all {
         turned = 0;
@@ -116,14 +119,14 @@ pub fn order<'a>(
     if log == Direction::Backwards
         && (0..height).map(|at| newest_first(row(at))).is_sorted_by(|a, b| a.is_some() && a <= b)
     {
-        // The dialogues of such a log come oldest first too.
+        // The whole log runs newest first, so reverse the order of the dialogues too.
         rows = groups.iter().rev().flat_map(|group| group.iter().copied()).collect();
         offsets = offsets.iter().rev().map(|start| height as u32 - start).collect();
     }
     Ok(Order { rows: (!rows.is_sorted()).then_some(rows), offsets, turned, dated: dated.concat() })
 }
 
-/// The way in which nine of ten dialogues run, among those that show one.
+/// The direction of at least 90% of the dialogues that show one, or `Shuffled` if there is no such direction.
 fn direction_of_log(dialogues: &[Option<Direction>]) -> Direction {
     let shown = dialogues.iter().flatten();
     let is_usual =
@@ -139,13 +142,14 @@ impl Dialogue {
     fn load(&mut self, group: &[u32], row: impl Fn(usize) -> Row) -> &mut Self {
         self.0.clear();
         self.0.extend(group.iter().map(|&at| (row(at as usize), at)));
-        // A key that is missing anywhere in a dialogue does not count there.
+        // If any row of a dialogue lacks a sort key, that key is ignored for the whole dialogue.
         for key in 0..3 {
             if self.0.iter().any(|(row, _)| row.keys[key].is_none()) {
                 self.0.iter_mut().for_each(|(row, _)| row.keys[key] = None);
             }
         }
-        // A time of day is on the day of the row above it, unless midnight lies a few hours between them.
+        // A row with only a time of day takes the date of the row above it. If that puts the two 21 hours or
+        // more apart, midnight lies between them: 00:10 after 23:50 is on the next day.
         let mut above = self.0.iter().find(|(row, _)| !row.is_undated).and_then(|(row, _)| row.keys[TIME]);
         for (row, _) in &mut self.0 {
             if let (true, Some(time), Some(above)) = (row.is_undated, &mut row.keys[TIME], above) {
@@ -201,16 +205,17 @@ impl Dialogue {
         let logged =
             (is_as_logged && self.0.iter().any(|(row, _)| row.side == Side::Reply)).then(|| self.0.clone());
         self.0.sort_by_key(|(row, _)| row.keys);
-        // Where the log has each request before its reply and the times do not, a clock is off.
+        // If sorting by time leaves more requests unanswered than the logged order does, a clock is wrong, so
+        // keep the logged order.
         if let Some(logged) = logged.filter(|logged| unanswered(logged) < unanswered(&self.0)) {
             self.0 = logged;
         }
     }
 
-    /// Puts a request before the replies that share its time and stand before it, where those would
-    /// otherwise answer nothing and it would have no answer.
+    /// Moves a request in front of the replies that have the same time and were logged before it. It does so
+    /// only if those replies would otherwise follow no request, and the request would have no reply.
     ///
-    /// Gives the number of times that a request and a reply share, and the number of requests that were moved.
+    /// Returns how many timestamps a request shares with a reply, and how many requests were moved.
     fn turn_ties(&mut self) -> (usize, usize) {
         if self.0[0].0.keys[TIME].is_none() || self.0[0].0.keys[TURN].is_some() {
             return (0, 0);
@@ -247,7 +252,7 @@ fn unanswered(rows: &[(Row, u32)]) -> usize {
     (0..rows.len()).filter(|&at| rows[at].0.side == Side::Request && !is_answered(at)).count()
 }
 
-/// The rows with each dialogue's together, and where each dialogue starts among them.
+/// The row numbers grouped by dialogue, and the offset at which each dialogue starts.
 fn grouped(runs: &[u32], dialogues: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
     let mut offsets = vec![0; count + 1];
     runs.windows(2)

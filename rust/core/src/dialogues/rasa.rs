@@ -1,9 +1,9 @@
-//! Rasa's events, as messages. `reference/rasa.py` is its twin.
+//! Rasa's events, as messages. `reference/rasa.py` is the Python reference implementation.
 
 use super::json::{self, Json, as_str, member};
 use crate::annotation::byte_of;
 
-/// How the messages start that a channel or a program sends in the user's name.
+/// The prefixes of messages that a channel or a program sends in the user's name.
 const SIGNALS: [&str; 6] =
     ["/restart", "/session_start", "/session_end", "/silence_timeout", "/vaig_event_", "EXTERNAL: "];
 
@@ -39,7 +39,7 @@ pub struct Message {
     pub kind: Kind,
     /// Its timestamp.
     pub time: Option<String>,
-    /// What is equal in two records of one event.
+    /// A key that is equal for two records of the same event, so that duplicates can be dropped.
     pub identity: Option<String>,
     /// The words, unless they are a button's `payload`.
     pub text: Option<String>,
@@ -49,7 +49,7 @@ pub struct Message {
     pub mark: Option<Mark>,
     /// The model's best guess.
     pub intent: Option<String>,
-    /// How sure the model was of that.
+    /// The model's confidence in that intent.
     pub confidence: Option<f64>,
     /// The model's entities, as JSON.
     pub slots: Option<String>,
@@ -111,7 +111,8 @@ fn message(event: &Json) -> Read<Option<Message>> {
             Message { text: words.or_else(|| Some("[attachment]".into())), ..Message::default() }
         }
         ("session_started" | "restart", _) => Message { kind: Kind::Restart, ..Message::default() },
-        // The two-stage action runs once more when the user has been understood, so only its loop's start counts.
+        // The two-stage fallback action runs again once the user has been understood. So only the start of
+        // its loop counts as a fallback.
         ("action", Some("action_default_fallback"))
         | ("active_loop", Some("action_two_stage_fallback"))
         | ("flow_started", Some("pattern_cannot_handle")) => marked(Mark::Fallback),
@@ -119,7 +120,7 @@ fn message(event: &Json) -> Read<Option<Message>> {
         ("flow_started", Some("pattern_human_handoff")) => marked(Mark::HandedOver),
         _ => return Ok(None),
     };
-    // The two-stage fallback logs the message that it accepts again, later but with the same id.
+    // The two-stage fallback logs an accepted message a second time, with a later timestamp but the same id.
     let time = cell(event, "timestamp");
     let id = json::get(event, &["message_id"]).filter(|_| name == "user").map(json::cell);
     let identity = id.as_ref().or(time.as_ref()).filter(|id| !id.is_empty());
@@ -151,7 +152,7 @@ fn request(event: &Json, said: &str) -> Read<Message> {
         kind: if is_signal { Kind::Aside } else { Kind::User },
         text,
         payload,
-        // With that button a user turns down the two-stage fallback's guess.
+        // The button that sends `/out_of_scope` is how a user rejects the two-stage fallback's guess.
         mark: (is_fallback(&top) || said == "/out_of_scope").then_some(Mark::Fallback),
         intent: json::get(intent, &["full_retrieval_intent_name", "name"]).map(json::cell),
         confidence: confidence.filter(|confidence| (0.0..=1.0).contains(confidence)),
@@ -160,7 +161,8 @@ fn request(event: &Json, said: &str) -> Read<Message> {
     })
 }
 
-/// Entities as slots, whose spans count from the start of the text as it is kept, without outer white space.
+/// Converts entities to slots, as JSON. The text is stored trimmed, so spans are shifted past leading white
+/// space.
 fn slots(entities: &[Json], said: &str) -> String {
     let shift = said.chars().take_while(|c| c.is_whitespace()).count() as i64;
     let (mut slots, mut seen) = (Vec::new(), foldhash::HashSet::default());

@@ -13,13 +13,14 @@ use super::turns::{self, Link, Turn};
 /// The turns of one row of a log.
 #[derive(Debug)]
 pub struct Conversation {
-    /// All of them. In a model call, those before the last are history.
+    /// The turns. If the row is a model call, all but the last are history.
     pub turns: Vec<Turn>,
     /// For each turn, the hash of the conversation up to its end.
     pub ends: Vec<u64>,
-    /// The hash of the conversation as the call before this one left it, if there was such a call.
+    /// The hash of the conversation at the end of the previous model call, if there was one.
     pub follows: Option<u64>,
-    /// In OpenAI's Responses: the id of this response, that of the one before, and that of their conversation.
+    /// Three ids from OpenAI's Responses API: of this response, of the previous response, and of the
+    /// conversation.
     pub ids: [Option<String>; 3],
     /// Its steps, if they were asked for.
     pub logged: Option<Logged>,
@@ -62,13 +63,14 @@ fn requests(value: &Json, holds: Input) -> Result<Vec<Message>, String> {
     Ok(said)
 }
 
-/// The messages of a request as they are written, if each item of its list gave one of the `count` messages.
+/// The request's messages as the log wrote them. The result is empty unless there are exactly `count`, since
+/// only then do they line up with the parsed messages.
 pub fn written<'v, 'a>(request: &'v Json<'a>, count: usize) -> &'v [Json<'a>] {
     let listed = json::items(get(request, &["messages", "input"]).unwrap_or(request));
     if listed.len() == count { listed } else { &[] }
 }
 
-/// What a row has for its steps, beside its messages.
+/// What is needed to read a row's steps, apart from its messages.
 #[derive(Clone, Copy)]
 pub struct Beside<'v, 'a> {
     /// Its other cells, such as its tools.
@@ -77,7 +79,7 @@ pub struct Beside<'v, 'a> {
     pub is_call: bool,
 }
 
-/// Reads a row's `input` and the model's `output`. With what is `beside` them, it reads its steps too.
+/// Reads a row's `input` and the model's `output`. If `beside` is given, it reads the row's steps too.
 pub fn conversation(
     input: Option<&str>,
     holds: Input,
@@ -96,7 +98,8 @@ pub fn conversation(
         reply.push(Message::failed());
     }
     let last = said.last().filter(|last| last.speaker == Speaker::Assistant && !last.text.is_empty());
-    // A log may give the last reply twice, or the answer that was expected beside it.
+    // If the input ends with a reply, the output may repeat that reply or give the expected answer as plain
+    // text. Such an output is not added as a further reply.
     let is_extra =
         |last: &Message| matches!(response, Json::Str(_)) || reply.iter().any(|m| m.text == last.text);
     let (mut written, mut history) = (written(&request, said.len()), said.len());
@@ -144,7 +147,7 @@ pub fn conversation(
     Ok(Conversation { turns, ends, follows, ids, logged })
 }
 
-/// A request of any maker as OpenAI's chat completions take it. It may lack messages.
+/// Converts any provider's request to OpenAI's chat completions format. The request need not have messages.
 pub fn converted(request: &Json) -> Result<String, String> {
     if json::members(request).is_empty() {
         return Err(json::CUT.into());
@@ -157,14 +160,15 @@ pub fn converted(request: &Json) -> Result<String, String> {
     Ok(Offer::of(&[request]).request(&transcript.said.iter().collect::<Vec<_>>()))
 }
 
-/// The calls with which a model's output opens.
+/// The tool calls that a model's output makes before it gets any result.
 pub fn first_calls(output: &Json) -> Result<Vec<Call>, String> {
     let last = turns::fold(messages::replies(output)?).pop().filter(|turn| turn.has_message);
     last.map(|turn| turn.calls)
         .ok_or_else(|| "holds no answer, since it was cut short or blocked, or failed".into())
 }
 
-/// A message that has a row of its own. If its content `is_nested`, an object in it is no text.
+/// Reads a message that has a row of its own. If `is_nested`, the content is parsed as JSON rather than taken
+/// as text.
 pub fn message(
     role: &str,
     content: Option<&str>,

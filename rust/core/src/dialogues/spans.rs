@@ -15,13 +15,13 @@ use super::turns::{self, Link, Turn};
 pub enum Kind {
     /// The whole handling of a request.
     Root,
-    /// A part of that, such as an agent or a chain.
+    /// A part of handling a request, such as an agent or a chain.
     Step,
     /// A call of a language model.
     Model,
     /// A call of a tool.
     Tool,
-    /// What holds no words of the user or the assistant: retrieval, a guardrail, a score.
+    /// A span with no words of the user or the assistant, such as retrieval, a guardrail or a score.
     Other,
 }
 
@@ -30,7 +30,8 @@ impl Kind {
     pub const ALL: [Self; 5] = [Self::Root, Self::Step, Self::Model, Self::Tool, Self::Other];
 }
 
-/// What any span of a trace may say about all of it, and the fields or attributes that say so.
+/// Details of a whole trace that any of its spans may carry. Each has a name, and the fields or attributes
+/// that may hold it.
 pub const DETAILS: [(&str, &[&str]); 5] = [
     (
         "session",
@@ -60,8 +61,8 @@ pub const DETAILS: [(&str, &[&str]); 5] = [
     ("environment", &["environment", "deployment.environment.name", "deployment.environment"]),
 ];
 
-/// Where an application's own keys for those details stand: in Langfuse and OpenInference, in LangSmith's runs
-/// and attributes, in OpenLLMetry and in Vercel's AI SDK.
+/// Where an application's own metadata may hold the [`DETAILS`]. The paths cover Langfuse, OpenInference,
+/// LangSmith's runs and attributes, OpenLLMetry and Vercel's AI SDK.
 const METADATA: [&str; 6] = [
     "metadata",
     "metadata.attributes",
@@ -135,9 +136,9 @@ pub struct Span {
     pub has_failed: bool,
     /// Whether its reply may be missing because something was cut or is of an unknown shape.
     pub is_unread: bool,
-    /// The last turn of its input and output. That of a tool has only the call.
+    /// The last turn of its input and output. For a tool's span, the turn holds only the call.
     pub turn: Turn,
-    /// The link of that turn.
+    /// The hashes by which that turn is linked to the turn before it.
     pub link: Option<Link>,
     /// Its step, if it is a call of a model and steps were asked for.
     pub logged: Option<Logged>,
@@ -147,7 +148,7 @@ pub struct Span {
     pub details: [Option<String>; DETAILS.len()],
 }
 
-/// The fields or attributes that the user named for some roles, as paths.
+/// The paths of the fields or attributes that the user chose, in place of the usual ones.
 #[derive(Debug, Default)]
 pub struct Chosen<'a> {
     /// For the session and the user, who are the first two of [`DETAILS`].
@@ -231,7 +232,8 @@ fn messages_of(fields: &Json, kind: Kind, chosen: &Chosen) -> ([Vec<Message>; 2]
     let said = messages_at(fields, &paths(&chosen.input, INPUT), Speaker::User);
     let output = messages_at(fields, &paths(&chosen.output, OUTPUT), Speaker::Assistant);
     let calls = get(fields, &["tool_calls", "toolCalls"]).map_or(Ok(Vec::new()), Call::all_in);
-    // The output of an inner step may be anything, and is never the only place of the reply.
+    // An inner step's output may have any shape, and the reply is always in another span too. So failing to
+    // read it does not matter.
     let is_unread = (output.is_none() || calls.is_err()) && kind != Kind::Step;
     let (mut said, mut output) = (said.unwrap_or_default(), output.unwrap_or_default());
     // An agent's output may be its whole state, the input included.
@@ -245,7 +247,7 @@ fn messages_of(fields: &Json, kind: Kind, chosen: &Chosen) -> ([Vec<Message>; 2]
     ([said, output], is_unread)
 }
 
-/// The step that a model's span records. It has none without both its request and its answer.
+/// The step that a model's span records, or `None` if the span lacks either the request or the answer.
 fn step(fields: &Json, [said, output]: &[Vec<Message>; 2]) -> Option<Logged> {
     let parsed = |paths| first(fields, paths).map_or(Json::Null, |input| json::unquoted(&input));
     let (input, request) =

@@ -1,8 +1,9 @@
 //! The steps of a log: each call of the model, with all that it was given.
 //!
-//! Each step of a dialogue repeats the messages of the one before. So every distinct message is held once, and
-//! a request is the last link of a chain that leads back through its messages. Everything is known by a hash
-//! of its content, so nothing depends on the order of the rows or on the threads.
+//! Each step of a dialogue repeats the messages of the step before, so every distinct message is stored once.
+//! A list of messages is stored as a chain: a linked list in which each link has a message and points to the
+//! link before it. Every id is a hash of content, so nothing depends on the order of the rows or on the
+//! threads.
 
 use std::sync::OnceLock;
 
@@ -41,7 +42,7 @@ impl Held {
         Self { said, words: OnceLock::new() }
     }
 
-    /// Its content, and the arguments of its calls.
+    /// The words of the message's content and of its calls' arguments.
     fn words(&self) -> &Words {
         self.words.get_or_init(|| {
             let message = json::inside(&self.said.json).unwrap_or(Json::Null);
@@ -49,7 +50,7 @@ impl Held {
                 .iter()
                 .filter_map(|call| json::at(call, "function.arguments"));
             let parts = get(&message, &["content"]).cloned().into_iter().chain(arguments);
-            // A result in JSON may have its letters escaped.
+            // A tool's result may be JSON with escaped characters, so it is decoded first.
             Words::of(
                 &parts.map(|part| json::plain_text(&json::unquoted(&part))).collect::<Vec<_>>().join("\n"),
             )
@@ -70,7 +71,7 @@ pub struct Step {
     offer: u64,
     /// The chain of the request's messages.
     request: u64,
-    /// That chain with the answer too.
+    /// The chain of the request's messages followed by the answer.
     answered: u64,
     /// The calls as JSON, or nothing if the answer was cut short or blocked.
     pub calls: Option<String>,
@@ -88,15 +89,16 @@ impl Step {
 /// What a row or a span says of its steps, ready to be added to [`Steps`].
 #[derive(Debug)]
 pub struct Logged {
-    /// Its messages, and those answers that are its own and no history.
+    /// Its messages and its own answers. Answers that it only repeats as history are not listed as answers.
     pub transcript: Transcript,
     /// Its prompt and its tools.
     pub offer: Offer,
-    /// Whether it goes on from the step before, as OpenAI's Responses may.
+    /// Whether the request continues the previous step without repeating it, as OpenAI's Responses API
+    /// allows.
     pub goes_on: bool,
 }
 
-/// Where a dialogue has got to.
+/// The id of the chain of a dialogue's messages so far.
 #[derive(Clone, Copy, Default)]
 pub struct History(u64);
 
@@ -111,7 +113,7 @@ pub struct Steps {
 }
 
 impl Steps {
-    /// Takes in the steps of a row, and gives the turn and the id of each.
+    /// Stores the steps of one row. Returns the turn and the id of each step.
     pub fn add(
         &mut self,
         Logged { transcript, offer, goes_on }: Logged,
@@ -140,9 +142,10 @@ impl Steps {
         transcript.answers.into_iter().map(step).collect()
     }
 
-    /// Moves a dialogue on by the steps of a turn, and gives the ids that they have with all of their requests.
+    /// Advances `history` through the steps of one turn, and returns their ids. A step whose earlier messages
+    /// were kept by the server gets them added to its request, and so gets a new id.
     ///
-    /// Where one request was sent again, the last try counts.
+    /// If the same request was sent more than once, only the last attempt is kept.
     pub fn follow(&mut self, ids: &[u64], history: &mut History) -> Vec<u64> {
         let mut ids: Vec<_> = ids.iter().map(|&id| self.completed(id, history)).collect();
         let mut later = HashSet::default();
@@ -242,7 +245,8 @@ impl Steps {
         }))
     }
 
-    /// A hash of the names of those tools and of the ones that were called, in any order.
+    /// A hash of the names of the tools that were offered and of those that were called, whatever their
+    /// order.
     pub fn tool_names(&self, step: &Step) -> u64 {
         let offered = tools::functions(self.tools(step)).filter_map(|tool| string(tool, &["name"]));
         let offered = offered.fold(0, |sum: u64, name| sum.wrapping_add(hash(name, 0)));
@@ -263,9 +267,11 @@ impl Steps {
         self.offers[&step.offer].offer.request(&messages)
     }
 
-    /// The messages of a step's request and answer that are not on a `seen` chain, in their order.
+    /// The messages of a step's request and answer that come after the longest chain for which `is_seen`
+    /// holds.
     ///
-    /// The first part of the result names the chain that they go on from, and each has the name of its own.
+    /// Returns the id of that chain, and the new messages in order. Each comes with the id of the chain that
+    /// it ends.
     pub fn unseen(&self, step: &Step, is_seen: impl Fn(u64) -> bool) -> (u64, Vec<(u64, &Said)>) {
         let (mut chain, mut unseen) = (step.answered, Vec::new());
         while chain != EMPTY && !is_seen(chain) {
@@ -277,13 +283,13 @@ impl Steps {
         (chain, unseen)
     }
 
-    /// A step's prompt and tools as JSON, and a name for them.
+    /// The id of a step's prompt and tools, and a function that writes them as JSON.
     pub fn offer(&self, step: &Step) -> (u64, impl FnOnce() -> String) {
         let offer = &self.offers[&step.offer].offer;
         (step.offer, || offer.request(&[]))
     }
 
-    /// The name of the chain of a step's request.
+    /// The id of the chain of a step's request.
     pub fn chain_of(step: &Step) -> u64 {
         step.request
     }

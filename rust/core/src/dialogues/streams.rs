@@ -22,7 +22,7 @@ pub fn is_event(value: &Json) -> bool {
     string(value, &["type"]).is_some_and(|kind| kind.starts_with("response."))
 }
 
-/// The whole response, which the last of those events holds unless the stream broke off.
+/// The whole response, which the last event of a Responses stream holds unless the stream broke off.
 pub fn response_in<'v, 'a>(events: &'v Json<'a>) -> Option<&'v Json<'a>> {
     get(json::items(events).last().filter(|last| is_event(last))?, &["response"])
 }

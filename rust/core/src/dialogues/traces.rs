@@ -12,7 +12,7 @@ pub struct Traced<'a> {
     pub kind: Kind,
     /// The last request in its input.
     pub request: Option<&'a str>,
-    /// Whether it has text from the assistant after that.
+    /// Whether it has text from the assistant after that request.
     pub has_reply: bool,
     /// Its tool calls, as JSON.
     pub calls: Option<&'a str>,
@@ -20,7 +20,7 @@ pub struct Traced<'a> {
     pub has_failed: bool,
     /// Whether some of its messages were cut or are of an unknown shape.
     pub is_unread: bool,
-    /// Whether its messages show a tool's error, and a loop.
+    /// Two flags: whether its messages show a tool's error, and whether they show a loop of calls.
     pub tool_trouble: [bool; 2],
     /// The hashes of its conversation before and after its turn.
     pub link: [Option<u64>; 2],
@@ -37,9 +37,9 @@ pub struct TracedTurn {
     pub link: usize,
     /// The first calls, as JSON.
     pub calls: Option<String>,
-    /// The spans of the calls of a model that are about the request.
+    /// The spans of the model calls that deal with this turn's request.
     pub model_calls: Vec<usize>,
-    /// Whether a tool failed for good, or the model did.
+    /// Whether a tool failed and did not succeed later, or the last model call or the root span failed.
     pub has_error: bool,
     /// Whether a call was made again and again.
     pub has_loop: bool,
@@ -49,8 +49,8 @@ pub struct TracedTurn {
 
 /// The turns of one trace, whose spans are in the order in which they started.
 ///
-/// A trace is one turn. But one whose root has no request may span a whole conversation, and there a model
-/// call starts another turn if its history ends with the turn so far.
+/// A trace is usually one turn. If its root span has no request, it may cover a whole conversation. In that
+/// case a model call starts a new turn if its history ends with the current turn and its reply.
 pub fn turns(spans: &[Traced]) -> Vec<TracedTurn> {
     let mut starts = vec![0];
     if !spans.iter().any(|span| span.kind == Kind::Root && span.request.is_some()) {
@@ -78,8 +78,9 @@ fn turn(spans: &[Traced], offset: usize) -> Option<TracedTurn> {
     let has_request = |(_, span): &(usize, &Traced)| span.request.is_some();
     let first_call = of(Kind::Model).find(has_request);
     let last_call = of(Kind::Model).rfind(has_request);
-    // A model's prompt may wrap the request in a template, so the outermost span that has it is surest.
-    // A step's input may be anything, so it counts where a model was given it, or where nothing else does.
+    // A model's prompt may wrap the request in a template, so the outermost span's input is the most
+    // reliable. An inner step's input may be anything. It is used only if a model's prompt contains it, or if
+    // no root or model span has a request.
     let reaches_a_model = |(_, span): &(usize, &Traced)| {
         let has =
             |(_, call): (usize, &Traced)| call.request.zip(span.request).is_some_and(|(a, b)| a.contains(b));
@@ -112,7 +113,8 @@ fn turn(spans: &[Traced], offset: usize) -> Option<TracedTurn> {
     let has_crashed = of(Kind::Root).chain(of(Kind::Model).next_back()).any(|(_, span)| span.has_failed);
     let chosen = of(Kind::Model).chain([(request, asked)]).find_map(|(_, span)| span.calls);
     let calls = chosen.map(str::to_owned).or_else(|| first_tools(spans));
-    // Where only other spans record the calls, those of the model would look like replies with no call.
+    // If only other spans record the tool calls, the model's spans would wrongly look like answers with no
+    // call. They are then left out.
     let are_whole = calls.is_none() || of(Kind::Model).any(|(_, span)| span.calls.is_some());
     let model_calls = of(Kind::Model).filter(|call| are_whole && is_about_it(call));
     Some(TracedTurn {

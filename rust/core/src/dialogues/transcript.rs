@@ -1,4 +1,5 @@
-//! The messages of any maker as OpenAI's chat completions take them, and the model's answers among them.
+//! Converts any provider's messages to OpenAI's chat completions format, and finds the model's answers in
+//! them.
 
 use std::ops::Range;
 
@@ -7,7 +8,7 @@ use super::content::Message;
 use super::json::{self, Json, get, items, list, string};
 use super::messages::Speaker;
 
-/// Who a message is from, as a server knows them.
+/// The role of a message, as a chat completions server knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// A prompt.
@@ -31,7 +32,7 @@ pub struct Said {
     pub ids: Vec<String>,
 }
 
-/// All that the model said and called before it got anything back.
+/// All that the model said and called before the next message from the user or a tool.
 #[derive(Debug)]
 pub struct Answer {
     /// Its place among the messages. Those before it are its request.
@@ -55,7 +56,7 @@ pub struct Transcript {
     pub turns: usize,
     /// The ids and the tools of the calls that have no result yet.
     pending: Vec<(String, String)>,
-    /// How many ids were made up, for makers that have none.
+    /// How many call ids were generated, for providers whose calls have none.
     made_up: usize,
 }
 
@@ -63,7 +64,8 @@ pub struct Transcript {
 const KEYS: [&str; 6] = ["role", "content", "name", "tool_calls", "tool_call_id", "reasoning_content"];
 
 impl Transcript {
-    /// Adds messages. `written` has the first of them as the log does, so that OpenAI's own stay as they are.
+    /// Adds messages. `written[i]`, if present, is `messages[i]` as the log wrote it. It is used to keep
+    /// messages that are already in OpenAI's format unchanged.
     pub fn add(&mut self, messages: &[Message], written: &[Json]) {
         let has_bot = messages.iter().any(|message| message.speaker == Speaker::Assistant);
         let is_models = |message: &Message| {
@@ -104,7 +106,7 @@ impl Transcript {
         self.pending = calls.iter().map(|call| (call.id.clone(), call.name.clone())).collect();
         let calls = Some(calls::spelled(&calls).unwrap_or("[]".into()));
         self.answers.push(Answer { place: start..self.said.len(), calls, source, turn: self.turns });
-        // A maker's own tools have their results in the same message.
+        // A provider's built-in tools put their results in the same message as the call.
         run.iter().for_each(|&at| self.add_results(&messages[at]));
     }
 
@@ -130,7 +132,8 @@ impl Transcript {
         }
     }
 
-    /// A result names its call by its id or its tool, or else answers the first one that is still open.
+    /// Adds a message's tool results. Each is paired with a call by id or by tool name, or failing that with
+    /// the first call that has no result yet.
     fn add_results(&mut self, message: &Message) {
         for outcome in &message.outcomes {
             let named = self.pending.iter().position(|(id, tool)| [id, tool].contains(&&outcome.of));
@@ -172,7 +175,7 @@ fn of_assistant(text: &str, calls: &[Call]) -> Option<Said> {
     (!text.is_empty() || !calls.is_empty()).then_some(Said { role: Role::Assistant, json, ids })
 }
 
-/// A message as the log has it, if a server would take it so and would read it as nludiv does.
+/// The message as the log wrote it, if a server would accept it in that form and read it as nludiv does.
 fn as_written(message: &Message, written: &Json) -> Option<Said> {
     let role = match string(written, &["role"])? {
         "system" | "developer" => Role::System,

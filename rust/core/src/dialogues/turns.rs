@@ -1,4 +1,5 @@
-//! From messages to turns, and what tells the turns that a later model call only repeats.
+//! Folds messages into turns, and computes the hashes that recognise a turn when a later model call repeats
+//! it.
 
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
@@ -60,18 +61,18 @@ pub struct Turn {
     pub tools: ToolUse,
     /// Whether a person spoke in place of the assistant.
     pub is_handed_over: bool,
-    /// Whether the last word is the assistant's answer, so that no later model call goes on with this turn.
+    /// Whether the turn ends with the assistant's answer, so that no later model call continues it.
     pub is_answered: bool,
     /// Whether the assistant sent any message, even an empty one.
     pub has_message: bool,
-    /// How many replies were generated again, and so left out.
+    /// How many replies were regenerated. Only the last version of a reply is kept.
     pub replaced: u32,
     /// The first time, label and feedback among its messages.
     pub notes: [Option<String>; 3],
 }
 
 impl Turn {
-    /// Its calls as JSON. An empty answer gives an empty list, which tells it from no answer at all.
+    /// Its calls as JSON. An empty answer gives `[]`, to distinguish it from a turn with no answer at all.
     pub fn spelled_calls(&self) -> Option<String> {
         calls::spelled(&self.calls)
             .or_else(|| (self.has_message && self.reply.is_empty()).then(|| "[]".into()))
@@ -132,10 +133,10 @@ pub fn fold(messages: Vec<Message>) -> Vec<Turn> {
     turns
 }
 
-/// For each turn, a number that the same turn has in any other model call of its dialogue.
+/// For each turn, a hash that stays the same when another model call of the dialogue repeats that turn.
 ///
-/// It stands for the request and for how often that came before, since the history may be trimmed at its
-/// start and the replies in it may be shortened.
+/// The hash covers only the request's text and how often that text came before. Positions and replies are
+/// left out, since a history may lose its first turns and have its replies shortened.
 pub fn identities(turns: &[Turn]) -> Vec<u64> {
     let mut times = HashMap::<u64, u64>::default();
     let identity = |turn: &Turn| {
@@ -148,14 +149,14 @@ pub fn identities(turns: &[Turn]) -> Vec<u64> {
     turns.iter().map(identity).collect()
 }
 
-/// Hashes of a conversation, by which a model call that names no dialogue finds the one that it follows.
+/// Hashes of a conversation's text. They link a model call that has no dialogue id to the call before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Link {
-    /// Of the turns before this one, if there are any.
+    /// The hash of the turns before this one, if there are any.
     pub before: Option<u64>,
-    /// Of those and this turn's request.
+    /// The hash of the earlier turns and this turn's request.
     pub asked: u64,
-    /// Of those and this turn's reply too.
+    /// The hash of the earlier turns, this turn's request and its reply.
     pub after: u64,
 }
 
@@ -164,7 +165,8 @@ pub fn links(turns: &[Turn]) -> Vec<Link> {
     let mut before = None;
     let link = |turn: &Turn| {
         let asked = hash(turn.request.as_deref().unwrap_or("").as_bytes(), before.unwrap_or(0));
-        // What was said on the way to the answer is not always kept in the history.
+        // Hash only the reply's last line, since a history may drop what the assistant said before its final
+        // answer.
         let last_line = turn.reply.rsplit('\n').next().unwrap_or("");
         let link = Link { before, asked, after: hash(last_line.as_bytes(), asked) };
         before = turn.request.as_ref().map(|_| link.after);

@@ -1,4 +1,5 @@
-//! The classifier's features that need no model: basic, user action, lexical, phrasal, history and similarity.
+//! The classifier's features that need no model: basic, user action, lexical, phrasal, history and
+//! similarity.
 //!
 //! Saved models depend on every hash and on the order of the numbers. A change needs a new model format.
 
@@ -8,12 +9,14 @@ use super::lexicon::{cue, mix};
 use super::reader::Turn;
 use super::text::{Text, Word, fill_set, holds, shared};
 
-/// The texts around a turn, in order: the user's before, its reply, the user's, its reply, the user's next.
+/// The number of texts around a turn. In order, they are the previous request, its reply, this request, its
+/// reply, and the next request.
 pub const PLACES: usize = 5;
 const USER: usize = 2;
 const REPLY: usize = 3;
 const NEXT: usize = 4;
-/// The first kinds of phrase are features. The later ones reach a model as the built-in labeller's signals.
+/// How many kinds of phrase, from the first, are features. The later kinds reach a model only through the
+/// built-in labeller's signals.
 const KINDS: usize = 19;
 /// The most words of a request, and of its reply, that make [`Term::Answer`] pairs.
 const PAIRED: [usize; 2] = [6, 24];
@@ -25,9 +28,9 @@ pub struct Settings {
     pub window: [bool; PLACES],
     /// Lengths.
     pub basic: bool,
-    /// Kinds of phrase, and the parts of a request that its reply passes over.
+    /// Kinds of phrase, and the parts of a request that its reply ignores.
     pub action: bool,
-    /// Words, pairs of words, and what a reply takes up of a request.
+    /// Words, pairs of words, and which words of a request its reply repeats.
     pub lexical: bool,
     /// Runs of content words.
     pub phrasal: bool,
@@ -40,7 +43,7 @@ pub struct Settings {
 /// The features of some turns.
 #[derive(Debug, Default)]
 pub struct Features {
-    /// The same count of numbers for each turn.
+    /// The numeric features, turn after turn. Every turn has equally many.
     pub numbers: Vec<f32>,
     /// The terms of each turn, sorted and distinct.
     pub terms: Vec<u32>,
@@ -48,7 +51,7 @@ pub struct Features {
     pub counts: Vec<u32>,
 }
 
-/// The kinds of term, which keep their hashes apart.
+/// The kinds of term. The kind is mixed into a term's hash, so that one word gives a different term for each.
 #[derive(Clone, Copy)]
 enum Term {
     Word = 1,
@@ -62,7 +65,7 @@ enum Term {
     Again,
     /// A word of the request, with whether the reply and the next turn repeat it.
     Fate,
-    /// The same for a pair of words.
+    /// A pair of words of the request, with whether the reply and the next turn repeat the second word.
     PairFate,
     /// A word of the reply that the user said only in an earlier turn.
     Stale,
@@ -72,7 +75,7 @@ enum Term {
     Answer,
 }
 
-/// What a dialogue has held before the turn in hand.
+/// A summary of the dialogue before the current turn.
 #[derive(Debug, Default)]
 struct Past {
     turns: usize,
@@ -186,7 +189,7 @@ impl Extractor {
         }
     }
 
-    /// How the text at `place` takes up the one before it, which the other side said.
+    /// Adds features that compare the text at `place` with the other speaker's text just before it.
     fn response(&mut self, place: usize, before: &Text, text: &Text) {
         if self.settings.action && place == REPLY {
             let (parts, ignored) = (before.parts().count(), before.ignored(text).count());
@@ -203,7 +206,8 @@ impl Extractor {
                         }
                     }
                 }
-                // From these a model learns which other words answer a word that is not taken up.
+                // Pair each request word that the reply does not repeat with the reply's words. From these
+                // pairs a model learns which words answer it, as "sunny" answers "weather".
                 let unechoed = |word: &&Word| word.is_content() && !holds(&text.content, word.stem);
                 for asked in before.words.iter().filter(unechoed).take(PAIRED[0]) {
                     for given in text.words.iter().take(PAIRED[1]) {
@@ -242,7 +246,8 @@ impl Extractor {
         }
     }
 
-    /// How the user's text at `place` compares with their `first` one, which got `reply`.
+    /// Adds features that compare the user's text at `place` with their previous text, `first`, which got
+    /// `reply`.
     fn similarity(&mut self, place: usize, first: &Text, reply: &Text, second: &Text) {
         self.numbers.extend(overlap(&first.content, &second.content));
         self.numbers.extend(overlap(&self.stems[place - 2], &self.stems[place]));
@@ -275,7 +280,8 @@ impl Extractor {
     }
 }
 
-/// How many values two sets share and have alone, the shared part of each, and their Jaccard similarity.
+/// Six measures of two sets: the size of their intersection, the number of values only in `a` and only in
+/// `b`, the intersection as a share of `a` and of `b`, and their Jaccard similarity.
 fn overlap(a: &[u64], b: &[u64]) -> [f32; 6] {
     let [both, a, b] = [shared(a, b).count(), a.len(), b.len()].map(|count| count as f32);
     [both, a - both, b - both, both / a.max(1.0), both / b.max(1.0), both / (a + b - both).max(1.0)]

@@ -9,25 +9,29 @@ use crate::{Error, Result};
 const MOST: usize = 32;
 /// Only this many bytes of each text are looked at.
 const SAMPLE: usize = 240;
-/// The language is settled by this many known words, if they are a third of all and none is foreign.
+/// Detection stops early at this many known words, if they are at least a third of all words and none is
+/// foreign.
 const SETTLED: u32 = 5;
-/// Of this many distinct words or more, at least an eighth must be known.
+/// In a dialogue with at least this many distinct words, an eighth must be known for the language to count as
+/// known.
 const MANY: usize = 16;
 
 /// A set of languages, one bit each.
 type Set = u32;
 
-/// Phrases by language. Each dialogue is read with one language's, since "die" and "was" are also German.
+/// Phrases by language. Each dialogue is read with the phrases of one language only, since a word such as
+/// "die" or "was" means different things in English and German.
 #[derive(Debug, Default)]
 pub struct Languages {
     lexicons: Vec<Lexicon>,
-    /// The languages whose phrases hold a word. None for a common word of a language without phrases.
+    /// For each word, the languages whose phrases contain it. The set is empty for a foreign word, which is a
+    /// common word of a language that has no phrases.
     words: HashMap<u64, Set>,
     /// The languages whose phrases hold a letter outside ASCII, by its [`alphabet_key`].
     letters: HashMap<u32, Set>,
 }
 
-/// A Latin letter stands for itself, and any other for its script.
+/// The key for a letter. Each Latin letter has its own key. The letters of any other script share one key.
 fn alphabet_key(letter: char) -> u32 {
     match letter {
         ..'\u{370}' | '\u{1e00}'..='\u{1eff}' => letter.into(),
@@ -52,7 +56,8 @@ impl Languages {
         let (bit, mut lexicon) = (1 << self.lexicons.len(), Lexicon::default());
         for (kind, phrase) in phrases {
             lexicon.add(kind, phrase)?;
-            // A user's own fallback phrases are given to every language, so that kind says nothing about any.
+            // A user's own fallback phrases are added to every language, so their words cannot identify a
+            // language.
             for token in Tokens::of(phrase).iter().filter(|_| kind != "fallback") {
                 *self.words.entry(hashes(token).0).or_default() |= bit;
                 letters(token).for_each(|letter| *self.letters.entry(letter).or_default() |= bit);
@@ -62,7 +67,8 @@ impl Languages {
         Ok(())
     }
 
-    /// Adds common words of other languages, by which those are told from the known ones.
+    /// Adds common words of languages that have no phrases, so that dialogues in those languages can be
+    /// recognised.
     pub fn add_foreign(&mut self, words: &str) {
         for token in Tokens::of(words).iter() {
             self.words.entry(hashes(token).0).or_default();
@@ -74,14 +80,16 @@ impl Languages {
         &self.lexicons[language]
     }
 
-    /// The languages that a word speaks for, which are none if it is foreign. `None` if it shows nothing.
+    /// The languages that a word is evidence for. The set is empty for a foreign word. Returns `None` if the
+    /// word gives no evidence either way.
     fn votes(&self, token: &str, hash: u64) -> Option<Set> {
         if token.is_ascii() {
             return self.words.get(&hash).copied();
         }
         let of_letter = |letter| self.letters.get(&letter).copied().unwrap_or_default();
         let spelling = letters(token).map(of_letter).reduce(|a, b| a & b);
-        // A script says more than a word: only some Chinese characters happen to stand in the Japanese phrases.
+        // For a non-Latin word, go by its script. Only a few Chinese characters happen to occur in the
+        // Japanese phrases, so looking up the word would miss most.
         if letters(token).any(|letter| letter >= 0x370) {
             spelling
         } else {
@@ -89,7 +97,8 @@ impl Languages {
         }
     }
 
-    /// The likeliest language of some texts, and whether they are in it and not in one without phrases.
+    /// The likeliest language of some texts, and a flag that is false if they seem to be in a language
+    /// without phrases.
     ///
     /// Each distinct word has one vote. `tokens` and `seen` are scratch space.
     pub fn identify<'t>(
@@ -102,7 +111,7 @@ impl Languages {
         seen.clear();
         for text in texts {
             for token in tokens.read(&text[..floor_boundary(text, SAMPLE)]).iter() {
-                // One Latin letter is as often a variable or a list's mark as a word.
+                // Skip single Latin letters, which are as often variables or list markers as words.
                 let hash = hashes(token).0;
                 if token.len() == 1 || !token.starts_with(char::is_alphabetic) || !seen.insert(hash) {
                     continue;

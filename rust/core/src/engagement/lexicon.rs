@@ -84,7 +84,8 @@ pub fn is_number(token: &str) -> bool {
 /// Phrases, as a trie over the hashes of their words.
 #[derive(Debug, Default)]
 pub struct Lexicon {
-    /// For each start of a phrase: the kinds of phrase that end here, and whether a longer one goes on.
+    /// For each prefix of a phrase: the kinds of phrase that end there, and whether a longer phrase
+    /// continues.
     starts: HashMap<u64, (Cues, bool)>,
 }
 

@@ -7,11 +7,12 @@ use super::lexicon::{Lexicon, cue};
 use super::text::Text;
 use crate::tokens::Tokens;
 
-/// How much of a long text is read, in bytes. People react, refuse and apologise at the start, and ask at the end.
+/// How many bytes are read from the start and the end of a long text. People react, refuse and apologise at
+/// the start, and ask questions at the end.
 struct Extent {
     head: usize,
     tail: usize,
-    /// Phrases that start further on than this are part of the subject, and no signal.
+    /// In a long text, a phrase that starts after this byte is taken as subject matter, not as a signal.
     reach: usize,
 }
 
@@ -51,13 +52,15 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// A plain reader takes texts whole and word by word, in the first language, as models of format 1 need.
+    /// If `is_plain`, the reader takes each text whole and word by word, and always uses the first language.
+    /// Saved models of format 1 need that.
     pub fn new(languages: &'a Languages, is_plain: bool) -> Self {
         let (tokens, seen, excerpt, turns) = Default::default();
         Self { languages, is_plain, tokens, seen, excerpt, turns }
     }
 
-    /// The turns of a dialogue, from each user text and its reply; and whether its language is known.
+    /// Reads a dialogue from rows of (user text, reply, marks). Returns its turns, and whether its language
+    /// is known.
     pub fn read<'t>(
         &mut self,
         rows: impl ExactSizeIterator<Item = (&'t str, &'t str, Marks)> + Clone,

@@ -6,7 +6,7 @@ use super::reader::Turn;
 use super::signals::{Exchange, SIGNALS, SIGNS, asks_back};
 use super::text::{Text, Word, shared};
 
-/// A reply is new unless its content stands in this many replies before it.
+/// How many earlier replies are searched to decide whether a reply only repeats old content.
 const RECENT: usize = 8;
 
 /// The reasons for a status where the reply was not wrong. Their codes follow those of the [`SIGNALS`].
@@ -28,7 +28,7 @@ pub struct Weights {
     pub prior: f32,
     /// What each of the [`SIGNALS`] adds.
     pub signals: [f32; SIGNALS.len()],
-    /// A turn with a sign of failure has failed from these log-odds on.
+    /// A turn that shows a sign of failure counts as failed if its log-odds are at least this.
     pub threshold: f32,
 }
 
@@ -37,7 +37,8 @@ pub struct Weights {
 pub struct Verdict {
     /// The status.
     pub status: Status,
-    /// The code of the weightiest signal of a failure, and otherwise of one of the [`OUTCOMES`].
+    /// For a failed turn, the code of its highest-weighted sign. Otherwise, the code of one of the
+    /// [`OUTCOMES`].
     pub reason: u8,
     /// The log-odds that the reply was wrong.
     pub log_odds: f32,
@@ -76,7 +77,7 @@ fn is_request(user: &Text, before: Option<&Text>) -> bool {
     asks || !(user.words.is_empty() || user.has(cue::SOCIAL))
 }
 
-/// Whether a text ends in thanks or a farewell, and its few other words only go with that.
+/// Whether a text is a goodbye: it ends in thanks or a farewell, asks nothing, and has few content words.
 fn takes_leave(user: &Text) -> bool {
     let is_social = |word: &&Word| word.cues & cue::SOCIAL != 0;
     user.words.last().filter(is_social).is_some()
@@ -93,7 +94,7 @@ fn closes_with_thanks(turns: &[Turn]) -> bool {
         && !(user.has_question || user.has(cue::ASKING | cue::INQUIRY) || user.means(cue::TROUBLE))
 }
 
-/// Whether a turn only ends the request before it, and is none itself.
+/// Whether a turn only gives up or asks for a person. It then ends the previous request and is not a new one.
 fn only_gives_up(user: &Text) -> bool {
     const QUITTING: u32 = cue::GIVING_UP | cue::PERSON;
     user.has(QUITTING) && user.words.iter().all(|word| !word.is_content() || word.cues & QUITTING != 0)
@@ -166,7 +167,7 @@ fn outcome(exchange: &Exchange<'_>) -> Outcome {
     if reply.words.is_empty() {
         return Outcome::WentOn;
     }
-    // A full answer often closes with an offer or a question that the user need not take up.
+    // A full answer often closes with an offer or a question that the user need not respond to.
     let answers_first = reply.states_first && !reply.has(cue::NO_MATCH | cue::PROMPT);
     let is_full = match next.words.is_empty() {
         true => answers_first || reply.content.len() > 8,

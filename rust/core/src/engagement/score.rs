@@ -10,7 +10,7 @@ pub struct Tally {
     pub requests: u32,
     /// Turns with status R.
     pub reformulations: u32,
-    /// Tasks, with one that is still open at the end.
+    /// Tasks, including one that is still open at the end.
     pub tasks: u32,
     /// Tasks that end in F.
     pub successes: u32,

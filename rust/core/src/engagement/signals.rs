@@ -12,7 +12,8 @@ const BRIEF: usize = 8;
 /// A test of one request.
 pub type Signal = fn(&Exchange<'_>) -> bool;
 
-/// The first so many [`SIGNALS`] are signs of a failure. The rest are context, which cannot fail a turn by itself.
+/// How many of the [`SIGNALS`], from the first, are signs of a failure. The rest are context, which changes
+/// the odds but cannot fail a turn by itself.
 pub const SIGNS: u8 = 22;
 
 /// Every signal, by name. Saved models depend on this order.
@@ -55,7 +56,7 @@ pub fn asks_back(reply: &Text) -> bool {
     (reply.has_question && !reply.has(cue::OFFER_OF_HELP)) || reply.has(cue::PROMPT)
 }
 
-/// Whether a reply has its own cause to say sorry.
+/// Whether a reply declines its own request. An apology in it is then not about the previous reply.
 fn declines(reply: &Text) -> bool {
     reply.has(cue::NO_MATCH) || reply.means(cue::FALLBACK | cue::REFUSAL)
 }
@@ -85,11 +86,11 @@ pub struct Exchange<'a> {
     pub is_last: bool,
     /// Whether there was a request before.
     pub had_request: bool,
-    /// Whether any of those was answered.
+    /// Whether any earlier request was answered.
     pub had_answer: bool,
-    /// Whether any of those failed.
+    /// Whether any earlier request failed.
     pub had_trouble: bool,
-    /// Whether the reply lacks something, once that is worked out.
+    /// The cached result of `passes_over`.
     pub lacking: OnceCell<bool>,
 }
 
@@ -139,7 +140,7 @@ impl Exchange<'_> {
             && self.says_nothing()
     }
 
-    /// Whether the reply says that there is none of something that was not asked for.
+    /// Whether the reply says "no match" about something that the user did not ask for.
     fn refuses_something_else(&self) -> bool {
         let Self { user, reply, .. } = *self;
         reply.has(cue::NO_MATCH)
@@ -150,7 +151,8 @@ impl Exchange<'_> {
                 || self.echoes())
     }
 
-    /// Whether the user went away with nothing, or on an empty reply after a failure.
+    /// Whether the user left unsatisfied: on a "no match" reply with no earlier request answered, or on an
+    /// uninformative last reply after an earlier failure.
     fn user_left(&self) -> bool {
         let reply = self.reply;
         if reply.is_long || reply.words.is_empty() || !self.next.words.is_empty() {
@@ -168,8 +170,8 @@ impl Exchange<'_> {
         *self.lacking.get_or_init(|| self.passes_over())
     }
 
-    /// Whether a short reply passes over something that was asked for. Other words may well answer it, so
-    /// a part that is not taken up is no fault in itself.
+    /// Whether a short reply ignores something that was asked for. A reply may answer in different words, so
+    /// failing to repeat a part of the request is not enough by itself.
     fn passes_over(&self) -> bool {
         let Self { user, reply, .. } = *self;
         let inquires = user.has(cue::INQUIRY);
@@ -196,15 +198,15 @@ impl Exchange<'_> {
         reply.content.len() > 1 && !(reply.has_number || reply.has_name) && reply.content.iter().all(is_old)
     }
 
-    /// How many of the words that the next request repeats were not taken up by the reply.
+    /// How many content words are in both this request and the next, but not in the reply.
     fn missed(&self) -> usize {
         shared(&self.user.content, &self.next.content)
             .filter(|&stem| !holds(&self.reply.content, stem))
             .count()
     }
 
-    /// Whether the next request is a command of its own, however alike: a step such as "louder", the
-    /// opposite ("on" for "off"), or the same words around another value.
+    /// Whether the next request is a new command, however similar it looks. It may be a repeatable step such
+    /// as "louder", the opposite command ("on" after "off"), or the same words with another value.
     fn is_another_command(&self) -> bool {
         let (first, second) = (&self.user.words[..], &self.next.words[..]);
         let adds_contrast = |a: &[Word], b: &[Word]| {
@@ -229,7 +231,7 @@ impl Exchange<'_> {
         // "Add one", "OK", "add one" is two commands.
         let is_done =
             || !reply.is_long && reply.has(cue::DONE) && (reply.content.is_empty() || self.missed() == 0);
-        // After a long answer, a few of the same words ask for more on that part.
+        // After a long answer, repeating a few words of the request asks for more on that part.
         let is_part = reply.is_long && 2 * again < user.content.len();
         again > 0 && again == next.content.len() && !(is_part || is_done() || self.is_another_command())
     }

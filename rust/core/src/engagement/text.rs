@@ -7,7 +7,7 @@ use crate::tokens::{Tokens, is_unspaced};
 
 const QUESTION_MARKS: [char; 4] = ['?', '？', '؟', '\u{37e}'];
 const SENTENCE_ENDS: [char; 8] = ['.', '!', '?', '\n', '。', '！', '？', '؟'];
-/// The kinds of phrase that only count where they are meant. See [`Text::meant`].
+/// The kinds of phrase that count only when the speaker means them, and not when quoted. See [`Text::meant`].
 const SPOKEN: Cues = cue::TROUBLE | cue::PRAISE | cue::OFFER | cue::PROMPT;
 
 /// The byte of the first question mark that is not part of a link, as in `track?id=5`.
@@ -32,7 +32,7 @@ fn last_stop(text: &str) -> Option<usize> {
     text.char_indices().rfind(ends).map(|(at, _)| at)
 }
 
-/// Whether a phrase starts and ends with a capitalised word, as a title does. "I" is always so.
+/// Whether a phrase starts and ends with a capitalised word, as a title does. The word "I" is ignored.
 fn is_capitalised(phrase: &str) -> bool {
     let mut words =
         phrase.split(' ').filter(|word| !matches!(word.as_bytes(), [b'I'] | [b'I', b'\'' | 0xe2, ..]));
@@ -108,13 +108,13 @@ pub struct Text {
     pub ends_in_question: bool,
     /// Whether it holds a number.
     pub has_number: bool,
-    /// Whether it relates something to a name, as in "at Gate B".
+    /// Whether a capitalised name follows a word such as "at", as in "at Gate B".
     pub has_name: bool,
-    /// Whether a sentence of some substance comes before its first question.
+    /// Whether a statement with at least two content words comes before its first question.
     pub states_first: bool,
     /// Whether it stutters ("the the") or lacks its subject ("is a good one"). Only the classifier uses this.
     pub is_garbled: bool,
-    /// The words and the kinds of each phrase that may be meant.
+    /// The word range and the kinds of each `SPOKEN` phrase. `find_meant` decides which of them count.
     spoken: Vec<(Range<usize>, Cues)>,
 }
 
@@ -158,7 +158,8 @@ impl Text {
             stutters || opening.is_some_and(|rest| rest.starts_with("a ") || !self.has_question);
     }
 
-    /// Finds which phrases are meant, among those that start before byte `reach`. Follows [`Self::read`].
+    /// Sets `meant` from the phrases that start before byte `reach`, and from offers anywhere. Call it after
+    /// [`Self::read`].
     pub fn find_meant(&mut self, text: &str, tokens: &Tokens, reach: usize) {
         self.meant = 0;
         for (words, mut cues) in self.spoken.iter().cloned() {
@@ -189,7 +190,8 @@ impl Text {
         }
     }
 
-    /// Compares scripts without spaces by pairs of characters, since one alone is seldom a word. Follows [`Self::read`].
+    /// In scripts without spaces, makes each stem a pair of characters, since one character alone is seldom a
+    /// word. Call it after [`Self::read`].
     pub fn pair_characters(&mut self, tokens: &Tokens) {
         let is_part =
             |at: usize, word: &Word| word.is_content() && tokens.run(at..at + 1).starts_with(is_unspaced);
@@ -243,19 +245,19 @@ impl Text {
         self.meant & cues != 0
     }
 
-    /// What the text names, in parts: the stretches with content that "and" joins.
+    /// The text split at joining words such as "and". Parts with no content word are left out.
     pub fn parts(&self) -> impl Iterator<Item = &[Word]> {
         self.words
             .split(|word| word.cues & cue::JOINING != 0)
             .filter(|part| part.iter().any(Word::is_content))
     }
 
-    /// The parts of which `reply` takes up nothing.
+    /// The [`parts`](Self::parts) that share no content word with `reply`.
     pub fn ignored<'a>(&'a self, reply: &'a Text) -> impl Iterator<Item = &'a [Word]> {
         self.parts().filter(|part| !reply.takes_up(part))
     }
 
-    /// Whether the text holds the content of any of `words`.
+    /// Whether the text contains the stem of any content word in `words`.
     pub fn takes_up(&self, words: &[Word]) -> bool {
         words.iter().any(|word| word.is_content() && holds(&self.content, word.stem))
     }

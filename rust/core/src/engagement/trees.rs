@@ -2,10 +2,11 @@
 
 use crate::{Error, Result};
 
-/// Rows that walk a tree side by side. One row alone waits at every split for a branch that is hard to predict.
+/// How many rows walk a tree together. A single row would stall at every split, on a branch that the
+/// processor cannot predict.
 pub const LANES: usize = 16;
 
-/// A split, or a leaf, which is both of its own children.
+/// A split or a leaf. A leaf has itself as both children, so a row that reaches it stays there.
 #[derive(Clone, Copy, Debug)]
 struct Node {
     column: u32,
@@ -23,8 +24,8 @@ pub struct Trees<'a> {
 }
 
 impl<'a> Trees<'a> {
-    /// `splits` holds each node's column and two children, of which a leaf's first is 0. `values` holds its
-    /// score for each of the classes.
+    /// `splits` has three numbers for each node: its column, its left child and its right child. A left child
+    /// of 0 marks a leaf. `values` has each node's score for each class.
     pub fn new(
         roots: &'a [u32],
         splits: &[u32],
@@ -51,7 +52,8 @@ impl<'a> Trees<'a> {
         }
     }
 
-    /// Adds the scores of the leaves that some rows reach to their `scores`, which may be fewer than [`LANES`].
+    /// Walks [`LANES`] rows through every tree, and adds the leaves' scores to `scores`. If `scores` has
+    /// fewer rows, the remaining lanes are ignored.
     ///
     /// `columns` holds each column's value in each row. A value above the threshold goes right.
     pub fn add(&self, columns: &[[f32; LANES]], scores: &mut [f64]) {

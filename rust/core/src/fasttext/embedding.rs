@@ -30,7 +30,8 @@ pub struct Embedding<B> {
     words: Arc<Words>,
     pooling: Pooling,
     centre: Vec<f32>,
-    /// What each of the commonest words adds to a sentence's sum, and to its divisor.
+    /// For each of the commonest words, the vector that it adds to a sentence's sum. `weights` has what it
+    /// adds to the divisor.
     cache: Vec<Vec<f32>>,
     weights: Vec<f32>,
 }
@@ -87,7 +88,8 @@ fn scale(vector: &mut [f32], factor: f32) {
 const _: () = assert!(cfg!(target_endian = "little"), "cached vectors are read as a model's rows are");
 
 impl<B: AsRef<[u8]> + Send + Sync> Embedding<B> {
-    /// Embeds each repeated word once. `centre` is taken from every word vector, unless it is empty.
+    /// Caches the vectors of the words that repeat. A non-empty `centre` is subtracted from every word
+    /// vector.
     pub fn new(
         model: Arc<Model<B>>,
         words: Arc<Words>,
@@ -116,7 +118,7 @@ impl<B: AsRef<[u8]> + Send + Sync> Embedding<B> {
     /// Writes what each word adds to a sentence's sum, and to its divisor.
     fn embed(&self, words: &[u32], vectors: &mut [f32], weights: &mut [f32], simd: Simd) {
         let (mut rows, mut starts) = (Vec::with_capacity(32 * words.len()), vec![0]);
-        // Rare words are far apart in memory, so each step is taken for all of them before the next.
+        // Rare words are far apart in memory. Fetching all the spellings first lets the cache misses overlap.
         let spellings: Vec<&str> = words.iter().map(|&word| self.words.spelling(word)).collect();
         for spelling in spellings {
             self.model.subwords(spelling, &mut rows);
@@ -153,7 +155,8 @@ impl<B: AsRef<[u8]> + Send + Sync> Embedding<B> {
                 .collect();
             let (mut vectors, mut weights) = (vec![0.0; rare.len() * dim], vec![0.0; rare.len()]);
             self.embed(&rare, &mut vectors, &mut weights, simd);
-            // First the rows of all texts are listed, so that one text's can be fetched while another's are added.
+            // List the rows of all texts first, so that a later text's rows can be prefetched while one text
+            // is summed.
             let (mut rows, mut starts) = (Vec::<Row>::with_capacity(16 * BATCH), [0; BATCH + 3]);
             let (mut divisors, mut next_rare) = ([0.0; BATCH], 0);
             for (at, text) in texts.enumerate() {

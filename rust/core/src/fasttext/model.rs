@@ -67,7 +67,7 @@ impl Cursor<'_> {
         Ok(entries)
     }
 
-    /// Passes over a quantised matrix: its codes and their centroids, and then any such for its rows' norms.
+    /// Skips a quantised matrix: its codes and centroids, and then those of its row norms if it has them.
     fn quantised_matrix(&mut self) -> Result<()> {
         let (has_norms, rows) = (self.take()? != [0], u64::from_le_bytes(self.take()?) as usize);
         self.skip(8)?;

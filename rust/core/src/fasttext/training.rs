@@ -4,8 +4,10 @@
 //! the words beside it, each as a path of left and right turns in a Huffman tree.
 //!
 //! Every update depends on the one before, so one thread makes them all, and the result never varies.
-//! fastText adds each gradient to all of a word's rows, which moves their mean by just that gradient. So here
-//! the mean is updated for each neighbour, and the rows only once.
+//!
+//! fastText adds each gradient to all of a word's rows, which moves their mean by exactly that gradient. This
+//! code gets the same result with less work. It updates only the mean after each neighbour, and adds the
+//! total to the rows at the end.
 
 use std::array::from_fn;
 
@@ -83,7 +85,8 @@ impl Lists {
     }
 }
 
-/// Each word's path up the Huffman tree of falling `counts`. A step is twice a node's number, plus the turn.
+/// Each word's path from its leaf to the root of the Huffman tree. `counts` must be in descending order. A
+/// step is encoded as `2 * node + turn`, where the turn is 0 or 1.
 fn paths(counts: &[u64]) -> Lists {
     let words = counts.len();
     let (mut counts, mut up) = (counts.to_vec(), vec![None; 2 * words - 1]);
@@ -108,7 +111,8 @@ fn paths(counts: &[u64]) -> Lists {
     })
 }
 
-/// The logistic function, with e^-x as (1 - x/256)^256. A system's own `exp` differs between systems.
+/// The logistic function, with e^-x approximated as (1 - x/256)^256. The built-in `exp` is avoided because
+/// its results differ between systems.
 #[inline(always)]
 fn sigmoid(x: f32) -> f32 {
     let power = (0..8).fold(1.0 - x.clamp(-8.0, 8.0) / 256.0, |base, _| base * base);
@@ -176,7 +180,8 @@ impl Network {
         }
     }
 
-    /// Asks for the vectors that only this word uses, which are unlikely to be in the processor's cache.
+    /// Prefetches a word's rows and the tree nodes nearest its leaf, which are unlikely to be in the
+    /// processor's cache.
     #[inline(always)]
     fn prefetch(&self, word: u32) {
         for &row in self.subwords.of(word) {

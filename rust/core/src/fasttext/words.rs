@@ -26,7 +26,8 @@ struct Part {
     starts: Vec<u32>,
 }
 
-/// Splits at ASCII white space, as fastText does. Each 64 bytes become a bit mask, which spares most branches.
+/// Splits at ASCII white space, as fastText does. Each 64 bytes become a bit mask, which spares most
+/// branches.
 fn split<'a>(text: &'a str, words: &mut Vec<&'a str>) {
     let mut start = 0;
     for (block, bytes) in text.as_bytes().chunks(64).enumerate() {

@@ -10,9 +10,9 @@ use super::{Identifier, Kind, Release, digits, names, spoken, stand_ins};
 
 /// The dot of an address, as it is said.
 pub const DOTS: &str = "dot|punkt|punto|ponto|point";
-/// Endings of a domain that are no word in a sentence.
+/// Top-level domains that are unlikely to be ordinary words in a sentence.
 pub const ENDINGS: &str = "com|org|net|edu|gov|info|biz";
-/// Hosts that people have an address at, rather than a page.
+/// Email providers. Their names usually mean an email address rather than a web page.
 pub const MAIL_HOSTS: &str = "gmail|googlemail|yahoo|hotmail|outlook|icloud|aol|gmx|protonmail|yandex";
 
 /// Letters and digits, for use in a class. See `fold::LETTER`.
@@ -65,7 +65,8 @@ pub const CREDENTIALS: Rule = (
     },
 );
 
-/// Reports the whole match as an email address. `host` is how its stand-in goes on after the name.
+/// Reports the whole match as an email address. `host` is the text after the name in the stand-in, such as
+/// `@example.com` or " at example dot com".
 fn report_email(found: &mut Found, first: &str, host: String) {
     let written = found.written(found.place(0)).to_lowercase().replace("%40", "@");
     let written =
@@ -94,11 +95,12 @@ pub const EMAIL: Rule = (
     },
 );
 
-/// An address whose domain has no ending: one cut short, or one for payments.
+/// An address with no top-level domain, such as `jo7@bank`. It may be a truncated email or a payment handle.
 pub const HANDLE: Rule = (
     || format!(r"[{WORD}_][{WORD}_.+'-]*@[a-z][a-z0-9]{{2,}}"),
     |found| {
-        // Titles such as "live@wembley" have neither.
+        // Require a digit, dot or underscore in the name, or a known mail host. This spares titles such as
+        // "live@wembley".
         if has!(found.group(0), r"[0-9._].*@|@(?:{MAIL_HOSTS})") {
             report_email(found, "name@example", "@example".into());
         }
@@ -114,7 +116,7 @@ pub const SPOKEN_EMAIL: Rule = (
         let part = format!(r"(?:\b(?:[a-z]\.? )+[a-z]\b\.?|[{WORD}_][{WORD}_+'-]*)");
         let name = format!(r"{part}(?:(?:{joint}){part}| (?:{}|\d+)\b)*", spoken::english());
         let host = format!(r"(?:[a-z]+ mail|{part})(?:(?:{joint}){part}){{0,3}}");
-        // A full stop may end a sentence, so not every word after it is an ending.
+        // A full stop may just end a sentence, so only likely top-level domains are accepted after it.
         let written = format!(r"(?:\.| \. )(?:{ENDINGS}|de|fr|es|uk|ru|nl|ca|br|jp|cn|io)\b|\.[a-z]{{2}}\b");
         format!(r"({name})({at})({host})((?:{said_dot})[a-z\x01]{{2,}}|{written})")
     },
@@ -169,7 +171,7 @@ pub const MAC: Rule = (
     },
 );
 
-/// An address with hardly a digit, such as `::1` or `ff:ff:ff:ff:ff:ff`, points to nobody.
+/// Whether a network address could identify someone. Addresses such as `::1` and `ff:ff:ff:ff:ff:ff` cannot.
 fn is_telling(address: &[u8]) -> bool {
     count_digits(address) >= 5 || has!(address, r"[a-f]\d")
 }
@@ -186,7 +188,7 @@ pub const IPV6: Rule = (
     },
 );
 
-/// An IPv4 address. Four single digits are more often a version.
+/// An IPv4 address. Four single digits, as in `1.2.3.4`, are left alone, since they are more often a version.
 pub const IPV4: Rule = (
     || r"\d+(\.| dot )\d+(?:(?:\.| dot )\d+){2,}".into(),
     |found| {
@@ -205,7 +207,7 @@ pub const IPV4: Rule = (
 
 const OCTET: &str = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)";
 
-/// Whether a text ends so that a number with dots after it is a version.
+/// Whether a text ends in a word such as "version" or "build", so that a dotted number after it is a version.
 pub fn follows_version(before: &[u8]) -> bool {
     has!(before, r"\b(?:v|ver\.?|version|build|firmware|release|(?:update|upgrade)d?(?: to)?)(?: is|:)? ?$")
 }

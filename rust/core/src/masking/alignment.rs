@@ -1,7 +1,8 @@
-//! Working out the mapping of a masked test from a raw request, so that a raw answer can be masked alike.
+//! Recovers a masked test's mapping from its raw request, so that a raw answer can be masked in the same way.
 //!
-//! A masked text is its raw text with stand-ins at some places. So the words between the stand-ins show which
-//! raw value each of them took the place of. That needs no key, nor to know why the value was masked.
+//! A masked text is its raw text with stand-ins at some places. So aligning the words between the stand-ins
+//! shows which raw value each stand-in replaced. This needs no secret key, and no knowledge of why the value
+//! was masked.
 
 use std::sync::LazyLock;
 
@@ -28,7 +29,7 @@ pub struct Sides<'a> {
 struct Pair {
     stand_in: Identifier,
     value: String,
-    /// The raw words, if only a name made them an identifier.
+    /// The raw spelling, if the value must be searched for as words. It is `None` for numbers and dates.
     words: Option<String>,
 }
 
@@ -50,7 +51,7 @@ impl Alignment {
             Some(pairs) => (now, pairs),
             None => pairs_in(text, before, DEEPEST).map_or((now, Vec::new()), |pairs| (before, pairs)),
         };
-        // A later run may have had other replies and results, so each message counts by itself.
+        // A later run may have had different replies and tool results, so each message is aligned separately.
         if let Some(Sides { masked, raw }) = request {
             for (masked, raw) in parts(masked).iter().zip(&parts(raw)) {
                 pairs.extend(pairs_in(Sides { masked, raw }, release, DEEPEST).unwrap_or_default());
@@ -60,7 +61,8 @@ impl Alignment {
     }
 
     fn of_pairs(pairs: Vec<Pair>, mut masker: Masker) -> Self {
-        // Release 0.2 gave several values one stand-in, and then nothing shows which of them an answer meant.
+        // Release 0.2 could give several values the same stand-in. Such a stand-in is ambiguous, so it is
+        // left out of the mapping.
         let mut values = HashMap::<String, HashSet<&str>>::default();
         for pair in &pairs {
             let own = values.entry(pair.stand_in.value.to_lowercase()).or_default();
@@ -82,7 +84,8 @@ impl Alignment {
             masker.spellings.entry(value.clone()).or_insert_with(|| words.clone().unwrap_or_default());
             masker.stand_ins.entry(value.clone()).or_insert_with(|| stand_in.value.clone());
         }
-        // A raw answer that happens to equal a stand-in is not the value that this stands for.
+        // A raw answer may happen to equal a stand-in, and must not then count as right. So map the stand-in
+        // to the raw value, which swaps the two.
         for Pair { stand_in, value, .. } in &pairs {
             if masker.stand_ins.contains_key(value) {
                 masker.stand_ins.entry(stand_in.value.clone()).or_insert_with(|| value.clone());
@@ -98,8 +101,9 @@ impl Alignment {
         Self { masker, explained, numbers: numbers.collect() }
     }
 
-    /// Whether a model's value is the start or the end of a number that stands in for another, as an area code
-    /// and a card's last four digits are. The test has that part of the raw number.
+    /// Whether a model's value is the start or the end of a stand-in number that the model was given, such as
+    /// its area code or last four digits. The test has that part of the raw number, so the two cannot be
+    /// compared.
     pub fn has_part(&self, value: &str) -> bool {
         let part = digits::only(value.as_bytes());
         let is_part = |number: &String| {
@@ -117,7 +121,7 @@ impl Alignment {
 }
 
 fn stand_ins_in(text: &str) -> impl Iterator<Item = String> {
-    // The second release's rules find all stand-ins, but for those in a link.
+    // The current rules find the stand-ins inside links, and those of release 0.2 find all the others.
     let text = Text::new(text);
     let found = gaps(&text, Release::Current).into_iter().chain(gaps(&text, Release::Second));
     found.map(|gap| gap.value).filter(|value| value != "q=example" && stand_ins::may_be_made_up(value))
@@ -163,13 +167,14 @@ fn gaps(text: &Text, release: Release) -> Vec<Identifier> {
     found
 }
 
-/// The pairs in two texts, unless they differ in more than their stand-ins.
+/// Pairs each stand-in of the masked text with its raw value. Returns `None` if the texts differ in anything
+/// else.
 fn pairs_in(sides: Sides, release: Release, depth: usize) -> Option<Vec<Pair>> {
     let both = leaves::of(sides.masked, "").zip(leaves::of(sides.raw, "")).filter(|_| depth > 0);
     let Some((masked, raw)) = both else { return pairs_in_text(sides, release) };
     let within = |(masked, raw): (&Leaf, &Leaf)| {
         let pairs = pairs_in(Sides { masked: &masked.text, raw: &raw.text }, release, depth - 1);
-        // Each run gives its calls ids of its own.
+        // Call ids differ from run to run, so they are not compared.
         let is_id = matches!(masked.keys, ["tool_calls", "id"] | ["", "tool_call_id"]);
         if is_id { Some(Vec::new()) } else { pairs }
     };
@@ -210,7 +215,8 @@ fn pairs_in_text(sides: Sides, release: Release) -> Option<Vec<Pair>> {
                 let written = raw.slice(shape.place.clone());
                 (written, shape.value.clone(), Some(written.into()))
             }
-            // A long number is a stand-in for nothing but another one.
+            // A stand-in of seven digits or more can only replace another number, and the raw text has none
+            // here.
             None if digits::is_all(&gap.value) && gap.value.len() >= 7 => return None,
             None => {
                 let skipped = rest.chars().next()?.len_utf8();
@@ -229,7 +235,8 @@ fn pairs_in_text(sides: Sides, release: Release) -> Option<Vec<Pair>> {
     Some(pairs)
 }
 
-/// Whether what stands in a raw text has the shape that a stand-in would keep.
+/// Whether a raw identifier could have had this stand-in. Numbers must have the same length, and anything
+/// else the same kind.
 fn are_alike(raw: &Identifier, stand_in: &Identifier) -> bool {
     if digits::is_all(&raw.value) || digits::is_all(&stand_in.value) {
         digits::is_all(&raw.value)

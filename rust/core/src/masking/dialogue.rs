@@ -17,7 +17,7 @@ pub struct Request<'a> {
     pub labels: [&'a str; 2],
     /// The slots.
     pub slots: Vec<MaskedSlot<'a>>,
-    /// In a log of tool calls, the step that it is.
+    /// In a log of tool calls, the store of steps and this request's step.
     pub step: Option<(&'a Steps, &'a Step)>,
 }
 
@@ -40,15 +40,16 @@ impl Masker {
 
 /// For each request, a stable hash of all that the model was given and of its answer.
 ///
-/// With a `masker` that has learned from the dialogue, the hash depends on no identifier. It still depends on
-/// which of them are equal, so an answer that copies the wrong one is another situation.
+/// With a `masker` that has learned from the dialogue, the hash does not depend on the identifiers' values.
+/// It still depends on which of them are equal, so an answer that copies the wrong identifier hashes
+/// differently.
 pub fn situations(requests: &[Request], mut masker: Option<&mut Masker>) -> Vec<u64> {
     let mut hash = |seed: u64, name: &str, text: &str| {
         let masked = masker.as_mut().and_then(|masker| masker.value(name, text));
         xxh3_64_with_seed(masked.as_deref().unwrap_or(text).as_bytes(), seed)
     };
     let joined = |first: u64, second: u64| xxh3_64_with_seed(&second.to_le_bytes(), first);
-    // By the names that the store has for offers and for chains of messages.
+    // The hashes computed so far, keyed by the ids that `Steps` gives to offers and to chains of messages.
     let mut hashes = HashMap::<u64, u64>::default();
     let (mut history, mut found) = (0, Vec::new());
     for request in requests {

@@ -27,10 +27,11 @@ pub fn identifier(place: Range<usize>, kind: Kind, written: &[u8], first: Vec<u8
 
 /// The kind of a number, and the digits of its first stand-in. `written` starts at its first digit.
 ///
-/// The stand-in is for the last digits. Those before it, such as a country code, stay and are no part of the value.
+/// The stand-in replaces only the last digits. Any digits before them, such as a country code, are kept and
+/// do not count as part of the value.
 pub fn stand_in(written: &[u8], digits: &[u8], has_plus: bool) -> (Kind, Vec<u8>) {
     let (count, is_grouped) = (digits.len(), written.len() > digits.len());
-    // A serial number is padded with more zeros than a phone number starts with.
+    // Phone numbers start with at most two zeros. Three or more suggest a padded serial number.
     let is_dialled =
         has_plus || (digits[0] == b'0' && !digits.starts_with(b"000")) || written.contains(&b')');
     let is_card = (13..=19).contains(&count)
@@ -50,12 +51,14 @@ pub fn stand_in(written: &[u8], digits: &[u8], has_plus: bool) -> (Kind, Vec<u8>
     }
 }
 
-/// `90…01`. No social security number starts with a 9, or has 00 in the middle.
+/// The first stand-in for a number of `count` digits: `90…01`. It cannot be a real social security number,
+/// since those never start with 9 or have 00 in the middle.
 pub fn number(count: usize) -> Vec<u8> {
     (0..count).map(|at| if at == 0 { b'9' } else { b'0' + u8::from(at == count - 1) }).collect()
 }
 
-/// A number of the network that has cards of this length, with zeros for the account and a right check digit.
+/// A made-up card number of `count` digits. It has the prefix of a network that issues cards of that length,
+/// then zeros, then a valid check digit.
 fn card(count: usize) -> Vec<u8> {
     let mut digits = match count {
         14 => b"30".to_vec(),
@@ -79,7 +82,8 @@ fn luhn_digit(digits: &[u8]) -> u8 {
     b'0' + ((10 - sum % 10) % 10) as u8
 }
 
-/// The country code or the leading 0 stays. The rest is a fictional number, or else ends in 555 0100.
+/// The first stand-in for a phone number, without its country code or leading 0, which are kept. It is a
+/// number reserved for fiction if one fits, and otherwise fives followed by 0100.
 fn phone(digits: &[u8], has_plus: bool) -> Vec<u8> {
     let exit = if !has_plus && digits.len() > 10 && digits.starts_with(b"00") { 2 } else { 0 };
     let country = match &digits[exit..] {
@@ -110,7 +114,8 @@ fn country_code(digits: &[u8]) -> &[u8] {
     &digits[..length]
 }
 
-/// A text with other digits in place of its own. Those beyond the last of them become 1.
+/// Replaces the digits of a text with `digits`, in order. If `digits` runs out, the remaining digits become
+/// 1.
 pub fn written_over(text: &[u8], digits: &[u8]) -> Vec<u8> {
     let mut digits = digits.iter().copied();
     text.iter()

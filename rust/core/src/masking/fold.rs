@@ -1,4 +1,5 @@
-//! One ASCII byte for each character: digits of any script become 0 to 9, and accents and wide forms go.
+//! Folds a text to one ASCII byte for each character. Digits of any script become 0 to 9, accents are
+//! removed, and full-width forms become ASCII.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -11,7 +12,7 @@ use crate::tokens::is_unspaced;
 /// A letter with no ASCII form, in a script that puts spaces between words.
 pub const LETTER: u8 = 1;
 
-/// A character that is no part of any identifier.
+/// A character that cannot be part of any identifier.
 pub const OTHER: u8 = 2;
 
 /// The zero of each script in Unicode's basic plane. Its other digits follow it.
@@ -47,7 +48,8 @@ fn byte_for(c: char) -> u8 {
         '¢'..='¥' | '₠'..='⃀' | '฿' | '￥' => b'$',
         // Invisible marks, which come along when a number is copied from a page or a contact.
         '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' => b' ',
-        // Korean has spaces, but none before a particle.
+        // Korean attaches particles directly to a word or a number, so Hangul is not counted as part of that
+        // word.
         '가'..='힣' => OTHER,
         _ if c.is_whitespace() => b' ',
         _ if is_unspaced(c) => OTHER,
@@ -64,7 +66,8 @@ fn byte_for(c: char) -> u8 {
 pub struct Text<'a> {
     pub raw: &'a str,
     pub folded: Vec<u8>,
-    /// The byte at which each character starts, and then the length. ASCII needs none.
+    /// The byte at which each character starts, and then the text's length. It is never computed for ASCII
+    /// text.
     starts: OnceCell<Vec<usize>>,
 }
 
@@ -92,7 +95,8 @@ impl<'a> Text<'a> {
     }
 }
 
-/// A cell may hold JSON, in which `\n` and `\u00fc` stand for one character each, and must stay whole.
+/// Overwrites JSON escapes such as `\n` and `\u00fc`. Each stands for one character, so no rule may match a
+/// part of one.
 fn hide_escapes(folded: &mut [u8]) {
     let mut at = 0;
     while let Some(found) = memchr::memchr(b'\\', &folded[at..]) {
@@ -111,8 +115,8 @@ fn hide_escapes(folded: &mut [u8]) {
     }
 }
 
-/// The character of a stand-in, written as the one that it replaces was: a digit in the same script,
-/// and punctuation in the same form.
+/// Writes the character `new` of a stand-in in the style of the character `old` that it replaces. A digit
+/// takes the same script, and punctuation takes the same form, such as full width.
 pub fn in_script_of(old: char, new: char) -> char {
     match (new.to_digit(10), zero_of(old)) {
         (Some(digit), Some(zero)) => char::from_u32(zero + digit).unwrap_or(new),

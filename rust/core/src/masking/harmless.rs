@@ -1,4 +1,5 @@
-//! What looks like an identifier, and is none. These rules set it aside before the others see it.
+//! Text that looks like an identifier but is harmless. These rules hide it from the rules that come after
+//! them.
 
 use super::Release;
 use super::rules::{Found, Rule, count_digits, has};
@@ -22,13 +23,13 @@ pub const FILE: Rule = (
     },
 );
 
-/// The number of a weakness or of a standard.
+/// The number of a vulnerability or a standard, such as `CVE-2021-44228` or `ISO 8859-1`.
 pub const CODE: Rule = (
     || r"\b(?:cve-(?:19|20)\d\d-\d{4,7}|(?:iso|iec|ieee|din|rfc|astm)[ -]?\d{3,5}(?:[-:]\d{1,4})+)\b".into(),
     |found| set_aside(found, true),
 );
 
-/// Seconds since 1970, or thousandths or less of them, for the years from 2017 to 2033.
+/// A Unix time from 2017 to 2033, in seconds, milliseconds, microseconds or nanoseconds.
 ///
 /// Many ids look the same. So the number must stand alone, or beside a word for a time.
 pub const EPOCH: Rule = (
@@ -62,7 +63,7 @@ pub const LIST: Rule = (
         let is_round = numbers.len() >= 4 && numbers.iter().all(|number| number % 5 == 0);
         let is_sorted =
             numbers.len() >= 5 && (numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b));
-        // Phone numbers have at most one group of a single digit, or else nothing but those.
+        // A phone number has at most one single-digit group, unless all its groups are single digits.
         let singles = items.iter().filter(|item| item.len() == 1).count();
         let is_uneven = singles >= 2 && singles < items.len() && count_digits(written) < 2 * items.len();
         let has_cue = has!(before, r"\b(?:{CUES})(?: of| these| up)?:? ?[(\[]?$");

@@ -20,7 +20,7 @@ pub struct Leaf<'a> {
     /// Its bytes in the JSON.
     pub place: Range<usize>,
     pub form: Form,
-    /// The key that it stands under, and the one above that. A list's items stand under the list's key.
+    /// The parent's key and the leaf's own key, in that order. A list's items have the list's key.
     pub keys: [&'a str; 2],
     /// What it says, without quotes and escapes.
     pub text: Cow<'a, str>,
@@ -32,7 +32,8 @@ impl Leaf<'_> {
         [self.keys[0], ".", self.keys[1]].concat()
     }
 
-    /// The JSON that takes its place if it says something else. A number stays one if it can.
+    /// The JSON to write in place of this leaf when its value becomes `text`. A number stays unquoted if
+    /// `text` is still a valid number.
     pub fn respelled(&self, text: &str) -> String {
         let is_number =
             self.form == Form::Number && text.parse::<f64>().is_ok() && !text.starts_with(['0', '+']);
@@ -40,7 +41,7 @@ impl Leaf<'_> {
     }
 }
 
-/// The leaves of a text, if it is a JSON object or array. `name` is what the text itself stands under.
+/// The leaves of a text, if it is a JSON object or array. `name` is the key or column that holds the text.
 pub fn of<'a>(text: &'a str, name: &'a str) -> Option<Vec<Leaf<'a>>> {
     let mut parser = Jiter::new(text.as_bytes()).with_allow_inf_nan();
     if !text.trim_start().starts_with(['{', '[']) || parser.next_skip().is_err() || parser.finish().is_err() {
@@ -80,7 +81,7 @@ pub fn of<'a>(text: &'a str, name: &'a str) -> Option<Vec<Leaf<'a>>> {
     Some(leaves)
 }
 
-/// The place after the quotation mark that closes a string, which goes on at `at`.
+/// The position just after the quotation mark that closes a string. `at` is a position inside the string.
 fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
     while let Some(found) = memchr::memchr2(b'"', b'\\', &bytes[at..]) {
         if bytes[at + found] == b'"' {

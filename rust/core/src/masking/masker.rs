@@ -22,14 +22,15 @@ const MOST_PASSES: usize = 8;
 /// JSON in a string in JSON is followed this deep. Below that it is masked as text.
 pub(super) const DEEPEST: usize = 8;
 
-/// Whose rules hold.
+/// Which release's masking rules to apply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Release {
     /// Those of this release.
     #[default]
     Current,
-    /// Those of release 0.2, by which the tests that it stored are matched with their logs. They gave all values
-    /// of one shape the same stand-in, went by no names but the user's, and took less for harmless.
+    /// The rules of release 0.2, which are needed to match the tests that it stored with their logs. That
+    /// release gave all values of one shape the same stand-in. It ignored names such as `password`, apart
+    /// from the slots that the user named, and it treated fewer things as harmless.
     Second,
 }
 
@@ -51,16 +52,17 @@ pub struct Masker {
     learned: Vec<(Meaning, String)>,
     has_learned: HashSet<String>,
 
-    /// The long numbers that stand under the name of a measure.
+    /// The long numbers found under a name such as `price` or `timestamp`. They are not masked.
     measures: HashSet<String>,
-    /// The stand-in of each value so far. A long number that stood in ordinary text is its own.
+    /// The stand-in of each value so far. A long number that was left unmasked in ordinary text maps to
+    /// itself.
     pub(super) stand_ins: HashMap<String, String>,
     taken: HashSet<String>,
     /// How each of those values was first written.
     pub(super) spellings: HashMap<String, String>,
-    /// How far each series has got, by its first stand-in.
+    /// How many stand-ins of each series have been used, keyed by the series' first stand-in.
     steps: HashMap<String, usize>,
-    /// Whether a value that has no stand-in yet stays as it is.
+    /// Whether the mapping is final, so that a value that has no stand-in yet is left unmasked.
     pub(super) is_closed: bool,
 }
 
@@ -123,7 +125,8 @@ impl Masker {
             && !rules::find(&Text::new(text), self.release, Signs::MAX).is_empty()
     }
 
-    /// Takes note of the values in a text that a name or a cue tells about. The text may be JSON.
+    /// Remembers the values in a text that are marked as personal by a name (such as the key `lastName`) or
+    /// by a cue word (such as "password"). The text may be JSON.
     pub fn learn(&mut self, name: &str, text: &str) {
         self.learn_within(name, text, DEEPEST);
     }
@@ -148,7 +151,7 @@ impl Masker {
             let text = Text::new(text);
             for found in rules::find(&text, self.release, CUE | LINK) {
                 let meaning = if found.kind == Kind::Secret { names::SECRET } else { names::IN_LINK };
-                // A key and a link's credentials have shapes of their own.
+                // API keys and a link's credentials are found by their shape, so they need not be remembered.
                 if found.first == stand_ins::PASSWORD
                     || found.first == stand_ins::ANY
                     || digits::is_all(&found.first)
@@ -157,7 +160,8 @@ impl Masker {
                 }
             }
         }
-        // JSON that is cut short or stands in a sentence, and a dictionary as Python prints it.
+        // Find `"key": value` pairs in text that is not valid JSON: truncated JSON, JSON within a sentence,
+        // or a printed Python dictionary.
         for pair in QUOTED.captures_iter(text) {
             let (_, [name, value]) = pair.extract();
             let meaning = self.meaning(name);
@@ -170,7 +174,7 @@ impl Masker {
         let (kind, first) = match meaning {
             Meaning::Personal(kind, first) if !value.is_empty() => (kind, first),
             Meaning::Id if has!(value.as_bytes(), r"^1[5-9]\d{{8,17}}$") => (Kind::Number, ""),
-            // A card's number is no amount, whatever it stands under.
+            // A number that looks like a card number is not exempt, even under a name such as `amount`.
             Meaning::Measure if is_long_number() && !has!(value.as_bytes(), r"^[2-9]\d{{14}}") => {
                 self.measures.insert(digits::only(value.split('.').next().unwrap_or("").as_bytes()));
                 return;
@@ -189,7 +193,8 @@ impl Masker {
         }
     }
 
-    /// The value of a text that is a date of birth, or one number.
+    /// The normalised value of a text that is a date of birth or a single number. Such a value is called a
+    /// figure.
     fn figure_of(&self, text: &Text, first: &str) -> Option<String> {
         let date = if first == stand_ins::DATE { repeats::dates(text) } else { Vec::new() };
         let number =
@@ -201,13 +206,15 @@ impl Masker {
             .map(|found| found.value)
     }
 
-    /// Whether a text is found as a whole by its shape. The plus of a phone number does not count.
+    /// Whether the rules match the whole text as one identifier. The first character may be left out, to
+    /// allow for the plus of a phone number.
     fn is_one_identifier(&self, text: &Text) -> bool {
         let found = rules::find(text, self.release, Signs::MAX);
         found.iter().any(|found| found.place.end == text.folded.len() && found.place.start <= 1)
     }
 
-    /// All that was learned, for [`recall`](Self::recall). It is nothing if that is empty.
+    /// All the values that were learned, as JSON for [`recall`](Self::recall). Returns `None` if there are
+    /// none.
     pub fn lessons(&self) -> Option<String> {
         let number = |meaning| names::all().position(|other| other == meaning).unwrap_or(0) as i64;
         let lessons = self
@@ -229,7 +236,7 @@ impl Masker {
         }
     }
 
-    /// A text that is masked as a test of its own, unless it is the same.
+    /// Masks one text as a test of its own. Returns `None` if nothing changes.
     #[inline]
     pub fn alone(&mut self, text: &str) -> Option<String> {
         let may_have_names =
@@ -242,7 +249,8 @@ impl Masker {
         self.value("", text)
     }
 
-    /// A masked value, unless it is the same. It may be JSON, of which only the keys and values change.
+    /// Masks a value that stands under `name`. In JSON, only keys and values change, and the layout is kept.
+    /// Returns `None` if nothing changes.
     pub fn value(&mut self, name: &str, text: &str) -> Option<String> {
         self.value_within(name, text, DEEPEST)
     }
@@ -266,7 +274,7 @@ impl Masker {
         (done > 0).then(|| masked + &text[done..])
     }
 
-    /// The same for a value that is no JSON.
+    /// Masks a value as plain text, without parsing it as JSON. Returns `None` if nothing changes.
     pub(super) fn plain(&mut self, meaning: Meaning, text: &str) -> Option<String> {
         match meaning {
             // A person's password may be "user", but a message's role stays what it is.
@@ -279,12 +287,14 @@ impl Masker {
         }
     }
 
-    /// The masked text, unless it is the same. `spans` count characters, and move with the text.
+    /// Masks a text, and moves the `spans`, which count characters, to match. Returns `None` if nothing
+    /// changes.
     pub fn text(&mut self, text: &str, spans: &mut [Range<usize>]) -> Option<String> {
         self.with_named(text, &[], spans)
     }
 
-    /// The same, where names say what stands at some places.
+    /// Like [`text`](Self::text), where `named` also gives the meaning of some ranges, such as those of
+    /// slots.
     pub(super) fn with_named(
         &mut self,
         raw: &str,
@@ -317,7 +327,8 @@ impl Masker {
         Some(masked)
     }
 
-    /// The personal values at some places. They are masked there even if they are too short to be searched for.
+    /// The identifiers in the ranges that `named` marks as personal. They are masked there even if they are
+    /// too short to be searched for elsewhere.
     fn under_names(&self, text: &Text, named: &[(Range<usize>, Meaning)]) -> Vec<Identifier> {
         let mut found = Vec::new();
         for (place, meaning) in named {
@@ -340,7 +351,7 @@ impl Masker {
 
     /// The stand-in for an identifier, and its kind, unless it stays as it is.
     ///
-    /// `is_again` says that the text was masked already, so that a stand-in in it is one.
+    /// `is_again` says that the text has been masked once already, so the stand-ins in it must be left alone.
     fn stand_in(&mut self, found: &Identifier, is_again: bool) -> Option<(String, Kind)> {
         let (value, named) = (&found.value, self.known.figure(&found.value));
         if is_again && self.taken.contains(&value.to_lowercase()) {
@@ -355,7 +366,8 @@ impl Masker {
             _ if !found.first.is_empty() => found.first.clone(),
             Some(_) if digits::is_all(value) => digits::only(&digits::number(value.len())),
             Some(_) => stand_ins::DATE.into(),
-            // An ordinary number may look like a stand-in, and must then be kept apart from that.
+            // An ordinary number may look like a stand-in. If that stand-in is unused, reserve it and keep
+            // the number. Otherwise mask the number, so that the two stay different.
             None if !(digits::is_all(value) && stand_ins::may_be_made_up(value)) => return None,
             None if self.taken.insert(value.clone()) => {
                 self.stand_ins.insert(value.clone(), value.clone());
@@ -406,7 +418,8 @@ impl Masker {
             }
             let Some((stand_in, kind)) = stand_in else { continue };
             let (old, mut new) = (text.slice(place.clone()), (found.spell)(&stand_in));
-            // A value that comes again in another letter case is not quite the same, and nor is its stand-in.
+            // If a value comes again in a different letter case, capitalise its stand-in so that the two
+            // still differ.
             let first = self.spellings.entry(found.value).or_insert_with(|| old.into());
             if first != old
                 && self.release == Release::Current
@@ -441,8 +454,8 @@ impl Masker {
         (masked != text.raw).then_some(masked)
     }
 
-    /// A long number that stands outside the `places` of identifiers, such as $2,500,750, stays in the rest of
-    /// the test too.
+    /// Records the long numbers outside the `places` of identifiers, such as $2,500,750, so that they stay
+    /// unmasked in the rest of the test too.
     fn keep_ordinary_numbers(&mut self, text: &Text, places: &[Range<usize>]) {
         for (own, digits) in repeats::long_numbers(text) {
             let next = places.get(places.partition_point(|place| place.end <= own.start));
@@ -454,7 +467,8 @@ impl Masker {
     }
 }
 
-/// The new place of a span's edge. One that was inside a resized identifier goes to a `side` of its stand-in.
+/// The position of a span's edge after masking. An edge inside an identifier whose length changed moves to
+/// the start or the end of the stand-in, as `side` chooses.
 fn moved(edge: usize, resized: &[(Range<usize>, Range<usize>)], side: fn(&Range<usize>) -> usize) -> usize {
     match resized[..resized.partition_point(|(old, _)| old.start < edge)].last() {
         None => edge,

@@ -1,9 +1,9 @@
 //! Replacing identifiers with made-up ones of the same kind and shape.
 //!
 //! A text is first folded to one ASCII byte for each character (`fold`), so that the rules need not know
-//! about scripts, and so that all places here count characters. A cheap test passes over nearly all ordinary
-//! text (`sieve`). What is left meets the `rules`, which find identifiers by their shape. Others are known by
-//! the `names` that they stand under, and are then found wherever a test `repeats` them.
+//! about scripts, and so that all positions here count characters. A cheap filter (`sieve`) skips nearly all
+//! ordinary text. The `rules` search the rest for identifiers by their shape. Other values are recognised by
+//! the name of their key or slot (`names`), and are then masked wherever the test repeats them (`repeats`).
 //!
 //! A [`Masker`] holds the mapping of one test: equal values get equal `stand_ins`, and different values
 //! different ones. `alignment` works that mapping out again from a masked test and its raw request.
@@ -83,16 +83,16 @@ pub const KINDS: [&str; 12] = [
 struct Identifier {
     place: Range<usize>,
     kind: Kind,
-    /// What all its spellings have in common, such as the digits of a number.
+    /// The normalised value that all its spellings share, such as the digits of a number.
     value: String,
     /// The first of the stand-ins that it may get, in the same form as `value`.
     first: String,
-    /// Writes a stand-in as the identifier is written here.
+    /// Formats a stand-in the way that this identifier is written, such as with the same digit groups.
     spell: Box<dyn Fn(&str) -> String>,
 }
 
 impl Identifier {
-    /// One whose stand-in is written as it is.
+    /// An identifier whose stand-in is inserted without any formatting.
     fn new(place: Range<usize>, kind: Kind, value: impl Into<String>, first: impl Into<String>) -> Self {
         Self { place, kind, value: value.into(), first: first.into(), spell: Box::new(str::to_owned) }
     }

@@ -9,15 +9,15 @@ use super::{Kind, stand_ins};
 /// What values under a name are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
-    /// Anything. Only their shape tells.
+    /// The name says nothing, so values are masked only by their shape.
     Ordinary,
     /// Part of how a request or a call is spelled, such as a role or a tool's name.
     Structure,
     /// A time, an amount, a size or a version. Such a number stays, however long it is.
     Measure,
-    /// An id. A long number is one here even if it looks like a time.
+    /// An id. A long number under such a name is masked even if it looks like a Unix time.
     Id,
-    /// Personal data of some kind whatever it looks like, with the first of its stand-ins.
+    /// Personal data, which is masked whatever it looks like. The fields are its kind and its first stand-in.
     Personal(Kind, &'static str),
 }
 
@@ -60,7 +60,7 @@ const MEANINGS: [(&str, Meaning); 10] = [
     ("ids?|number|no|phone|account|order", Meaning::Id),
 ];
 
-/// The first stand-in for a slot that the user named, by what its name holds.
+/// The first stand-in for a slot that the user named, chosen by the words that the slot's name contains.
 const SLOT_STAND_INS: [(&str, &str); 5] = [
     ("mail", "name@example.com"),
     ("address|street", "1 Example Street"),
@@ -84,7 +84,8 @@ fn words(name: &str) -> String {
     words
 }
 
-/// The meaning of a name, which may have that of its parent before a dot. `slots` are those that the user named.
+/// The meaning of a name, which may include its parent, as in `billing.street`. `slots` are the slots that
+/// the user named.
 pub fn meaning(name: &str, slots: &[String]) -> Meaning {
     static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
         let patterns = MEANINGS.map(|(pattern, _)| format!("(?-u: (?:{pattern})$)"));
@@ -121,7 +122,7 @@ pub fn is_personal(name: &str) -> bool {
     matches!(meaning(name, &[]), Meaning::Personal(..))
 }
 
-/// Every meaning that a value can be remembered with, so that a number can stand for each.
+/// Every meaning that a value can be remembered with. A meaning is serialised as its position in this list.
 pub fn all() -> impl Iterator<Item = Meaning> {
     let of_slots = SLOT_STAND_INS.map(|(_, first)| first).into_iter().chain([stand_ins::ANY]);
     let of_slots = of_slots.map(|first| Meaning::Personal(Kind::Slot, first));

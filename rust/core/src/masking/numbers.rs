@@ -1,7 +1,7 @@
-//! Numbers that identify, among those that count, date and price things.
+//! Tells identifying numbers from counts, dates and prices.
 //!
-//! No list of national formats is complete, and people mistype. So any seven digits that stand together are an
-//! identifier, unless they have the form of an ordinary number.
+//! No list of national formats is complete, and people mistype. So any seven digits that stand together are
+//! an identifier, unless they have the form of an ordinary number.
 
 use std::ops::Range;
 
@@ -22,11 +22,12 @@ const UNITS: &str = "dollars?|euros?|pounds?|yen|yuan|won|rupees?|pesos?|bucks|c
 /// A time of day, which is set aside so that its digits join no number.
 pub const TIME: Rule = (|| r"\b\d\d?:\d\d(?::\d\d)?\b".into(), |found| found.keep(found.place(0)));
 
-/// An IBAN, whole or in fours. Its country stays, and the check digits of the stand-in are right.
+/// An IBAN, unbroken or in groups of four. The stand-in keeps the country code and has valid check digits.
 pub const IBAN: Rule = (
     || r"\b[a-z]{2}\d\d(?: ?[a-z0-9]{11,30}|(?:[ -][a-z0-9]{4}){2,7}[ -][a-z0-9]{1,4})\b".into(),
     |found| {
-        // The groups after the last digit are words, unless the check digits need them.
+        // Groups of letters after the last digit may be ordinary words. Include them only if that makes the
+        // check digits valid.
         let (whole, start) = (found.group(0), found.place(0).start);
         let last_digit = whole.iter().rposition(u8::is_ascii_digit).unwrap_or(0);
         let is_end = |&at: &usize| whole.get(at).is_none_or(|byte| !byte.is_ascii_alphanumeric());
@@ -95,7 +96,7 @@ pub const LETTERED: Rule = (
             4..6 => (written.len() >= 12 && switches >= 3) || has!(written, r"^[a-z]{{5}}\d{{4}}[a-z]$"),
             _ => switches >= 2 || written.contains(&b' ') || has!(written, r"^[a-z]{{1,2}}\d+$"),
         };
-        // A size, a phone's extension, a compact time, or a sum of money.
+        // Leave out sizes (`1920x1080`), phone extensions, compact timestamps and sums of money.
         if is_id && !has!(written, r"^(?:\d+(?:x|ext)\d+|\d{{8}}t\d+z?|(?:{CURRENCIES})\d+)$") {
             let (own, first) = (written.to_vec(), compact(&crossed_out(written, &digits::number(count))));
             let id = Identifier::new(found.place(0), Kind::NationalId, compact(written), first);
@@ -104,7 +105,7 @@ pub const LETTERED: Rule = (
     },
 );
 
-/// Three pairs of digits that are no date and no time: a short phone number, or a bank's sort code.
+/// Three pairs of digits that are not a date or a time: a short phone number, or a bank's sort code.
 pub const PAIRS: Rule = (
     || r"\d\d[ -]\d\d[ -]\d\d".into(),
     |found| {
@@ -141,13 +142,15 @@ pub const NUMBER: Rule = (
         };
         for (at, part) in parts.iter().enumerate() {
             let written = &found.text[part.clone()];
-            // As in "call 555-0100 2 times".
+            // A short last part before a unit is a count, not part of the number, as in "call 555-0100 2
+            // times".
             let is_count = at > 0
                 && part.end == end
                 && part.len() <= 2
                 && parts[at - 1].len() >= 4
                 && has!(found.after(end), r"^ ?(?:{UNITS}|[ap]\.?m|o'clock)\b");
-            // As in "send $50 4158675309". A country code has its plus.
+            // Up to three digits before a full phone number are a separate number, as in "send $50
+            // 4158675309". A country code would have a plus.
             if count > 0
                 && count <= 3
                 && !is_open
@@ -168,7 +171,7 @@ pub const NUMBER: Rule = (
     },
 );
 
-/// The places of what stands between the spaces of a run, each from its first digit to its last.
+/// Splits a run of digits at its spaces. Each range goes from a part's first digit to its last.
 fn parts(run: &[u8], mut start: usize) -> Vec<Range<usize>> {
     let mut parts = Vec::new();
     for part in run.split(|&byte| byte == b' ') {
@@ -222,7 +225,8 @@ fn is_ordinary(found: &Found, place: Range<usize>) -> bool {
         || (has!(number, r"^\d{{1,4}} \d{{1,4}}$") && has!(before, r"\bflights? $"))
 }
 
-/// Masks a number, with what follows it up to `tail`, if it is an identifier.
+/// Reports the number at `place` if it is an identifier. Any extension or check letter up to `tail` is
+/// included.
 fn judge(found: &mut Found, place: Range<usize>, tail: usize, has_plus: bool) {
     let written = &found.text[place.clone()];
     // The 0 of "+44 (0)20" is not dialled, and stays.

@@ -11,14 +11,14 @@ use super::rules::{self, compile, count_digits, has};
 use super::{Identifier, Kind, digits, sieve, spoken, stand_ins};
 use crate::tokens::is_unspaced;
 
-/// Values that are too often other words to be searched for.
+/// Values that are not searched for elsewhere in a test, because they are too often ordinary words.
 const EVERYDAY: &str = "april|may|june|august|will|mark|bill|you|home|work|here|none|null|unknown|password";
 
 /// Names that are also common words. They are searched for only with their capital.
 const ALSO_WORDS: &str = "black|brown|gr[ae]y|green|white|young|long|little|short|rich|price|street|park|lane|hill|\
     wood|field|day|cook|king|rose|hope|joy|grace|sun|summer|page|case|love|west|north|bell|stone|best|good";
 
-/// The years of two digits come first, since `%Y` would take them for the first century.
+/// Date formats. Those with two-digit years come first, since `%Y` would read "85" as the year 85.
 const DATE_FORMS: [&str; 13] = [
     "%m/%d/%y",
     "%d/%m/%y",
@@ -35,7 +35,7 @@ const DATE_FORMS: [&str; 13] = [
     "%-d %B %Y",
 ];
 
-/// A known value that is words.
+/// A known value that is searched for as words, rather than as a number or a date.
 struct Words {
     /// Its characters in lower case.
     letters: Vec<char>,
@@ -47,9 +47,10 @@ struct Words {
 /// The values that are known by a name or a cue, whatever their shape.
 #[derive(Default)]
 pub struct Known {
-    /// Those that are searched for, by their first word.
+    /// The values that are searched for, keyed by their first word.
     words: HashMap<Vec<char>, Vec<Words>>,
-    /// The values of links that are too ordinary for that. They count where they are a whole value.
+    /// Values from links that are too ordinary to search for. They are masked only where they are the entire
+    /// text.
     whole: HashSet<String>,
     /// The kind of each number and each date, by its value.
     figures: HashMap<String, Kind>,
@@ -64,7 +65,7 @@ fn is_in_word(letter: char) -> bool {
     letter.is_alphanumeric() && !is_unspaced(letter)
 }
 
-/// Whether no word goes on across a place.
+/// Whether position `at` is a word boundary, that is, not between two letters of one word.
 pub fn is_edge(letters: &[char], at: usize) -> bool {
     at == 0 || at == letters.len() || !is_in_word(letters[at - 1]) || !is_in_word(letters[at])
 }
@@ -98,7 +99,7 @@ impl Known {
         self.figures.get(value).copied()
     }
 
-    /// Adds any other value.
+    /// Adds a value that is not a number or a date.
     pub fn add_words(&mut self, written: &str, kind: Kind, first: &str) {
         if kind == Kind::Link && !(written.len() >= 6 && has!(written.as_bytes(), r"\d|(?-i:[a-z][A-Z])")) {
             self.whole.insert(written.into());
@@ -113,7 +114,7 @@ impl Known {
         }
     }
 
-    /// The known words in a text, and every date in it if any is known.
+    /// The known words in a text. If any date is known, every date in the text is returned too.
     pub fn words_and_dates(&self, text: &Text) -> Vec<Identifier> {
         let mut found = if self.has_dates { dates(text) } else { Vec::new() };
         if self.whole.contains(text.raw) {
@@ -171,7 +172,8 @@ pub fn numbers(text: &Text) -> Vec<Identifier> {
 /// The digits of the long numbers in a text, however they are grouped, each with its place.
 pub fn long_numbers(text: &Text) -> Vec<(std::ops::Range<usize>, String)> {
     static LONG: LazyLock<Regex> = LazyLock::new(|| compile(r"\d(?:[., ']?\d){6,}"));
-    // Seven digits and the marks between them take at most thirteen characters, so one piece has four.
+    // Seven digits with their separators span at most 13 characters, so some 16-byte chunk has at least four
+    // of them.
     let is_dense = |piece: &[u8]| count_digits(piece) >= 4;
     if !text.folded.chunks(16).any(is_dense) {
         return Vec::new();

@@ -14,8 +14,8 @@ use super::{Identifier, Release, addresses, harmless, in_order, numbers, secrets
 /// A pattern, and the function that judges each of its matches.
 pub type Rule = (fn() -> String, fn(&mut Found));
 
-/// The rules, each with the signs of which a text needs one. What a rule takes is hidden from those after it, so
-/// the more particular come first.
+/// The rules in the order in which they run, each with its signs. A rule runs only on text that has at least
+/// one of those signs. What a rule matches is hidden from later rules, so the more specific rules come first.
 const RULES: [(Rule, Signs); 24] = [
     (addresses::QUERY, LINK),
     (addresses::CREDENTIALS, LINK),
@@ -143,7 +143,8 @@ pub fn count_switches(text: &[u8]) -> usize {
     text.windows(2).filter(|pair| is_switch(pair[0], pair[1]) || is_switch(pair[1], pair[0])).count()
 }
 
-/// The identifiers in a text, in order, by the rules that need any of the `wanted` signs.
+/// The identifiers in a text, in order. Only the rules that are triggered by one of the `wanted` signs are
+/// run.
 pub fn find(text: &Text, release: Release, wanted: Signs) -> Vec<Identifier> {
     let places = |folded: &[u8]| {
         let mut places = places_with_signs(folded);
@@ -164,7 +165,8 @@ pub fn places_with_signs(folded: &[u8]) -> Places {
 
 /// The first match from `start` on, if any of the `places` that have a `needed` sign holds one.
 ///
-/// The places that lie behind are dropped, so that finding every match takes linear time.
+/// Places that the search has passed are removed from `places`, so that finding every match takes linear
+/// time.
 pub fn next_match(
     pattern: &Regex,
     text: &[u8],
@@ -174,7 +176,8 @@ pub fn next_match(
 ) -> Option<Range<usize>> {
     while let [(place, signs), rest @ ..] = *places {
         let start = start.max(place.start);
-        // A match may go on past its place, so it is then found in the whole text.
+        // A match may extend past the end of its place. So the place is only tested, and the match is then
+        // found in the whole text.
         let has_match = || place.end == text.len() || pattern.is_match_at(&text[..place.end], start);
         if signs & needed != 0 && start <= place.end && has_match() {
             return pattern.find_at(text, start).map(|found| found.range());
@@ -184,7 +187,7 @@ pub fn next_match(
     None
 }
 
-/// The same as `find`, where `places` says which rules each part of a folded text needs.
+/// Like [`find`], but `places` supplies the signs of each part of the folded text, and so chooses the rules.
 pub fn find_by(source: &Text, release: Release, places: impl Fn(&[u8]) -> Places) -> Vec<Identifier> {
     let (mut identifiers, mut taken, mut shown) = (Vec::new(), Vec::new(), places(&source.folded));
     let mut left = Cow::from(&source.folded);
@@ -202,7 +205,8 @@ pub fn find_by(source: &Text, release: Release, places: impl Fn(&[u8]) -> Places
             next = found.next;
         }
         if !taken.is_empty() {
-            // Hiding a place makes a new sign only if it cuts a word. Otherwise, to look again saves little.
+            // Hiding a match can create a new sign only if it cuts a word. Otherwise, sieving a long text
+            // again is not worth the time.
             let is_letter = |at: usize| left.get(at).is_some_and(u8::is_ascii_alphabetic);
             let cuts_word =
                 taken.iter().any(|place| is_letter(place.start.wrapping_sub(1)) || is_letter(place.end));

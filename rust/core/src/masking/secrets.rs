@@ -19,7 +19,8 @@ pub const CODE_CUES: &str = "pin|cvv|cvc|otp|passcode|password|passwort|security
 const BETWEEN: &str =
     r#"(?:'s)?(?: (?:number|code|is|was|to|from|now|be|ist|lautet|es|est|e))*(?:["']? ?[:=]\s{0,2}| )["']?"#;
 
-/// Reports a token. Its letters and digits become `a0a0…`, which is again a token, and hexadecimal too.
+/// Reports a token. Its stand-in has `a0a0…` for the letters and digits, so it still looks like a token and
+/// is valid hexadecimal.
 fn report_token(found: &mut Found, place: Range<usize>, kind: Kind) {
     let (token, mut filler) = (&found.text[place.clone()], b"a0".iter().cycle());
     let fill = |byte: &u8| *byte.is_ascii_alphanumeric().then(|| filler.next()).flatten().unwrap_or(byte);
@@ -27,7 +28,7 @@ fn report_token(found: &mut Found, place: Range<usize>, kind: Kind) {
     found.report(Identifier::new(place, kind, ascii(token).to_lowercase(), ascii(&first)));
 }
 
-/// A key that is known by its prefix, which stays.
+/// An API key that is recognised by its prefix, such as `sk-`. The prefix is kept.
 pub const KEY: Rule = (
     || format!(r"\b(?-i:{PREFIXES})([a-z0-9_-]{{15,}}[a-z0-9](?:\.[a-z0-9_-]{{15,}}[a-z0-9])*)"),
     |found| {
@@ -37,7 +38,8 @@ pub const KEY: Rule = (
     },
 );
 
-/// A password. A short one of letters alone cannot be told from "my password is wrong", except after `=`.
+/// A password after a cue word. A short value of letters alone is masked only after `=`, since otherwise it
+/// cannot be told from "my password is wrong".
 pub const PASSWORD: Rule = (
     || format!(r#"(?:\b|_)(?:{PASSWORD_CUES}){BETWEEN}([^\s"'\x02]{{5,}}[^\s"'\x02.,;:*?)\]}}])"#),
     |found| {
@@ -53,7 +55,8 @@ pub const PASSWORD: Rule = (
                 stand_ins::PASSWORD,
             ));
         } else {
-            // The value may end in another cue. Going back no further than one is long keeps the time linear.
+            // The rejected value may end in another cue, so search its end again. Going back at most 40
+            // characters, which is enough for a cue, keeps the time linear.
             found.next = found.place(1).start.max(found.next.saturating_sub(40));
         }
     },
@@ -89,7 +92,7 @@ pub const UUID: Rule = (
     },
 );
 
-/// A long string in which letters, capitals and digits change places too often for words.
+/// A long string that switches between lower case, capitals and digits too often to be words.
 pub const TOKEN: Rule = (
     || r"[a-z0-9][a-z0-9_+/-]{14,}[a-z0-9]".into(),
     |found| {
@@ -101,7 +104,8 @@ pub const TOKEN: Rule = (
         let humps =
             token.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
         let changes = count_switches(token) + humps.count();
-        // Several countries' ids are as mixed, but short and in capitals.
+        // Several countries' national ids mix letters and digits as much, but are short and in capitals. A
+        // later rule masks them.
         let is_id = has!(token, "^(?-i:[A-Z]{{4}}[A-Z0-9]{{12,14}})$") && count_digits(token) >= 6;
         if !is_id && token.len() >= 16 && changes >= (token.len() / 6).max(4) && has!(token, r"[a-z]\d") {
             report_token(found, place, Kind::Token);

@@ -1,11 +1,12 @@
-//! Passing over ordinary text at the cost of two look-ups for every two bytes.
+//! A fast filter that skips ordinary text, at the cost of two table look-ups for every two bytes.
 //!
-//! Each kind of identifier leaves a sign: five digits, an `@`, a digit right after a letter, the word "dot". A
-//! rule runs only on a text with a sign that it needs. The test below runs every rule on every text, and so shows
-//! if a rule outgrows its signs.
+//! Each kind of identifier leaves a sign: five digits, an `@`, a digit right after a letter, the word "dot".
+//! A rule runs only on a text with a sign that it needs. The test below also runs every rule without the
+//! filter, and fails if a rule can match a text that lacks its signs.
 //!
-//! Two plainer ways were much slower, as their tables outgrew the caches: one search for all the rules'
-//! patterns, and a byte for every four letters where this has a bit.
+//! Two simpler designs were much slower, because their tables did not fit the processor's caches. One
+//! searched for all the rules' patterns at once. The other stored a byte, rather than a bit, for each
+//! four-letter window.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -20,7 +21,7 @@ pub type Signs = u8;
 
 /// Five digits or more.
 pub const DIGITS: Signs = 1;
-/// An `@`, or the `%` that starts one in a link.
+/// An `@`, or a `%`, since a link writes `@` as `%40`.
 pub const AT: Signs = 1 << 1;
 /// A `/` or an `=`.
 pub const LINK: Signs = 1 << 2;
@@ -56,7 +57,8 @@ fn mark(byte: u8) -> Signs {
 }
 
 struct Tables {
-    /// For each two bytes, half a window in the low ten bits, and their marks above those.
+    /// An entry for each pair of bytes. The low ten bits are their two letters (half a window), and the bits
+    /// above are the signs that the bytes give by themselves.
     pairs: Box<[u16; 1 << 16]>,
     /// The signs of the windows that belong to a word.
     words: HashMap<usize, Signs>,
@@ -85,13 +87,16 @@ static TABLES: LazyLock<Tables> = LazyLock::new(|| {
     Tables { pairs: pairs.try_into().expect("there is one for each pair"), words, known }
 });
 
-/// A word is known by five characters: the gap before it, its first letters and, if it is short, the gap after
-/// it. Those are two windows, so one of them is met where only every other window is looked up.
+/// The windows by which a word is recognised.
+///
+/// A word is represented by five characters: the gap before it, its first letters and, if it is short, the
+/// gap after it. Five characters make two overlapping windows. The scan looks up only every second window, so
+/// it always meets one of the two.
 fn windows_of(word: &str) -> impl Iterator<Item = usize> {
     let letters = word.bytes().take_while(u8::is_ascii_alphabetic).map(letter);
     let own: Vec<u16> = [0].into_iter().chain(letters).chain([0]).take(5).collect();
     let packed = own.iter().fold(0, |packed, &letter| packed << 5 | usize::from(letter));
-    // A word of two letters takes any character before its gap as its fifth.
+    // A two-letter word and its gaps make only four characters, so any character is allowed before them.
     let fives = (0..if own.len() < 5 { 27 } else { 1 }).map(move |any| any << 20 | packed);
     fives.flat_map(|five| [five >> 5, five % WINDOWS])
 }
@@ -103,7 +108,8 @@ impl Tables {
         self.known[window % WINDOWS / 32] >> (window % 32)
     }
 
-    /// A closer look at the words, which need both of their windows. That tells "password" from "past".
+    /// The signs of the listed words in a text. This slower check needs both of a word's windows to match,
+    /// which tells "password" from "past".
     fn words_in(&self, text: &[u8]) -> Signs {
         let (mut five, mut last, mut signs, mut spoken) = (0usize, 0, 0, 0);
         let mut read = |byte: u8| {

@@ -18,7 +18,8 @@ pub struct MaskedSlot<'a> {
     pub span: Option<Range<usize>>,
 }
 
-/// Whether a label is a name such as `play_music`, `faq/12` or a UUID. Those tell intents apart, and stay.
+/// Whether a label is a name such as `play_music`, `faq/12` or a UUID. Such labels tell intents apart, so
+/// they are not masked.
 #[inline]
 pub fn is_name(label: &str) -> bool {
     let all = |test: fn(u8) -> bool| label.bytes().fold(true, |all, byte| all & test(byte));
@@ -38,7 +39,7 @@ impl Masker {
         let whole = Text::new(text);
         for slot in slots {
             self.learn(&slot.name, &slot.value);
-            // A value may not be its words, as with a name that was looked up.
+            // A value may differ from the words under its span, as when a name was looked up. Learn both.
             if let Some(words) =
                 slot.span.as_ref().map(|span| under(&whole, span)).filter(|words| *words != slot.value)
             {
@@ -47,7 +48,8 @@ impl Masker {
         }
     }
 
-    /// The masked text, unless it is the same. The slots' spans move with it, and so do values that are its words.
+    /// Masks a text and moves the slots' spans to match. A slot whose value is the text under its span gets
+    /// the masked words as its value. Returns `None` if the text does not change.
     ///
     /// The other values are masked by [`slots`](Self::slots), so that a request can be masked in between.
     pub fn utterance(&mut self, text: &str, slots: &mut [MaskedSlot]) -> Option<String> {
@@ -57,14 +59,16 @@ impl Masker {
         let masked = self.with_named(text, &named, &mut spans)?;
         let (old, new) = (Text::new(text), Text::new(&masked));
         for (slot, span) in slots.iter_mut().filter(|slot| slot.span.is_some()).zip(spans) {
-            // A model that marks half of a name has not found it, though the span moves to all of its stand-in.
+            // A prediction that covers only half of a name is wrong. Moving its span would stretch it over
+            // the whole stand-in and make it look right, so the span is dropped.
             let is_named = matches!(self.meaning(&slot.name), Meaning::Personal(..));
             if self.is_closed && is_named && self.value(&slot.name, &slot.value).is_none() {
                 slot.span = None;
                 continue;
             }
             let (was, is) = (slot.span.as_ref().map(|span| under(&old, span)), under(&new, &span));
-            // A value that was worked out from masked words, such as 1234 from "twelve 34", may give them away.
+            // A value that was worked out from masked words, such as 1234 from "twelve 34", may give them
+            // away.
             let is_derived = || was != Some(is) && slot.value.contains(char::is_numeric);
             let counts = self.counts;
             let own = (was != Some(&slot.value) && is_derived()).then(|| self.value(&slot.name, &slot.value));

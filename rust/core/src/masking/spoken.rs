@@ -91,7 +91,7 @@ impl Said {
         })
     }
 
-    /// Other digits, in the same language.
+    /// Writes `digits` as words, in the language of this number.
     fn spell(&self, digits: &[u8]) -> String {
         let word = |digit: &u8| {
             let accented = ACCENTED
@@ -118,7 +118,8 @@ pub const NUMBER: Rule = (
             && said.singles >= 2 * said.pairs
         {
             let has_plus = has!(found.before(found.place(0).start), r"(?:\bplus |\+ ?)$");
-            // Seven to twelve digits that are dictated are a phone number, like those that are typed in groups.
+            // Seven to twelve digits that are dictated are a phone number, like those that are typed in
+            // groups.
             let (kind, first) = digits::stand_in(found.group(0), &said.digits, has_plus);
             let kept = said.digits.len() - first.len();
             found.report(said.identifier(found.place(0), kind, kept, first));

@@ -3,7 +3,8 @@
 use super::rules::has;
 use super::{Kind, digits};
 
-/// The first stand-in for a date of birth. Its day cannot be taken for a month. Each later one is a year earlier.
+/// The first stand-in for a date of birth. Its day, 23, cannot be mistaken for a month. Each later stand-in
+/// is a year earlier.
 pub const DATE: &str = "1900-01-23";
 /// The first stand-in for a password.
 pub const PASSWORD: &str = "example-123";
@@ -50,7 +51,7 @@ fn counted(text: &str, steps: usize) -> String {
 
 /// Whether a value is among the first stand-ins of a series. Such a value is never masked again.
 ///
-/// Short numbers are not, since too many real PINs would be.
+/// Short numbers are excluded, since too many real PINs would then go unmasked.
 pub fn is_made_up(value: &str) -> bool {
     const NUMBERS: &str =
         r"90{3,}\d{3}|5{3,}0\d{3}|5501\d\d|202555\d{4}|7700900\d{3}|491570\d{3}|(?:3[04]|4)0{7,}\d{4}";
@@ -64,7 +65,7 @@ pub fn is_made_up(value: &str) -> bool {
     ) || lettered()
 }
 
-/// Whether a value may be a stand-in. That takes in the short numbers too.
+/// Whether a value may be a stand-in. Unlike [`is_made_up`], this accepts short numbers such as 9001 too.
 pub fn may_be_made_up(value: &str) -> bool {
     is_made_up(value) || has!(value.as_bytes(), r"^(?:90[1-9]|90{{1,3}}\d[1-9]|1900-01-\d\d)$")
 }

@@ -6,7 +6,7 @@ use crate::interner::Interner;
 use crate::tokens::Tokens;
 use crate::{Control, Result};
 
-/// Near-duplicates share at least this many fifths of the words that either has.
+/// Two texts are near-duplicates if the Jaccard similarity of their words is at least this many fifths.
 const FIFTHS: usize = 3;
 
 fn is_near(a: &[u32], b: &[u32]) -> bool {

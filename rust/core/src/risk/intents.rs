@@ -1,8 +1,9 @@
 //! How surprising an utterance's intent is.
 //!
-//! The scores are the mean of two models'. Softmax regression is the better classifier, but it also learns the
-//! mistakes that the log's model makes again and again. Naive Bayes cannot bend to fit those. On the guesses
-//! of a linear model, adding it took the failures among the picks from 72% to 84%.
+//! The scores are the mean of two models' scores. Softmax regression is the better classifier, but it also
+//! learns the mistakes that the log's model makes again and again. Naive Bayes is too rigid to fit those
+//! mistakes. On a log labelled by a linear model, adding naive Bayes raised the share of picks that were real
+//! failures from 72% to 84%.
 
 use rayon::prelude::*;
 
@@ -14,14 +15,16 @@ use crate::{Control, Result};
 const SCHEDULE: Schedule = Schedule { epochs: 4, rate: 0.4, dropout: true };
 /// Each intent's counts are smoothed with this many features, in the proportions of the whole sample.
 const SMOOTHING: f32 = 300.0;
-/// A word, its pairs and its 4-grams say much the same, so naive Bayes is far too sure.
+/// Naive Bayes scores are divided by this. A word, its pairs and its 4-grams carry much the same information,
+/// so the raw scores are far too confident.
 const TEMPERATURE: f32 = 7.0;
 /// A limit to memory. Where there are many intents, the rarest features are left out.
 const MOST_WEIGHTS: usize = 1 << 24;
 const EDGE: u32 = UNSEEN - 1;
 
-/// A 4-gram is the low 16 bits of each character. A pair is its two numbers, with the bits flipped so that no
-/// text spells it. A word is a pair with [`ALONE`].
+/// A feature packed into 64 bits. A character 4-gram is the low 16 bits of each character. A word pair is the
+/// two words' numbers, with the bits flipped so that it cannot equal a real 4-gram. A single word is paired
+/// with [`ALONE`].
 type Feature = u64;
 const ALONE: u32 = UNSEEN - 2;
 
@@ -46,7 +49,8 @@ fn pairs(words: &[u32]) -> impl Iterator<Item = Feature> {
     (0..=words.len()).map(move |at| pair(word(at.wrapping_sub(1)), word(at)))
 }
 
-/// Long texts have more features, which must not make the model surer.
+/// The value of each feature in a text with this many features. It shrinks so that long texts do not make the
+/// model more confident.
 #[inline(always)]
 fn scale(features: usize) -> f32 {
     6.0 / (features as f32 + 1.0).sqrt()
@@ -71,8 +75,10 @@ impl Features {
         Self { numbers, of_words }
     }
 
-    /// Replaces `out` with the features, and returns their scale. `joined` has one that stands for all of a
-    /// word's, and how many those are, for the first words of the vocabulary.
+    /// Replaces `out` with a sentence's features, and returns their scale.
+    ///
+    /// `joined` is a shortcut for the first words of the vocabulary. For each, it has one feature whose
+    /// weights are the sum of all the word's features, and the number of features that were summed.
     #[inline(always)]
     fn read(&self, sentence: &Sentence, joined: &[(u32, u32)], out: &mut Vec<u32>) -> f32 {
         out.clear();
@@ -95,7 +101,7 @@ impl Features {
 /// Multinomial naive Bayes, with no prior.
 struct Bayes {
     counts: Weights,
-    /// For each class, all its counts.
+    /// For each class, the sum of its feature counts.
     sizes: Vec<f32>,
     /// For each feature, what smoothing adds to its count in every class.
     smoothing: Vec<f32>,
@@ -120,7 +126,8 @@ impl Bayes {
         }
     }
 
-    /// How much of the score of an example's class is owed to that example's own counts.
+    /// How much an example's own counts add to the score of its class. Subtracting this gives a leave-one-out
+    /// score.
     fn own_part(&mut self, example: &Example) -> f32 {
         let Example { features, scale, class } = *example;
         let size = self.sizes[class] + SMOOTHING;
@@ -169,7 +176,8 @@ pub struct Classifier {
 }
 
 impl Classifier {
-    /// Learns the `labels`, which are below `classes`. Also judges each row of the sample, without its own help.
+    /// Learns the `labels`, which are below `classes`. Also judges each row of the sample with a model that
+    /// was not trained on that row.
     pub fn learn(
         sample: &[Sentence],
         labels: &[u32],

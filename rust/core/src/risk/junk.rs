@@ -1,14 +1,15 @@
-//! Text that is no request: pasted pages, links, code, and mashed keys.
+//! Detects text that is not a request: pasted pages, links, code, and keyboard mashing.
 //!
-//! Every model is unsure of such text, and nobody wants it as a test. Rare words alone do not make junk, or
-//! typos, new names and other languages would go too.
+//! Every model is unsure of such text, and nobody wants it as a test. Rare words alone do not make a text
+//! junk, since that would also discard typos, new names and other languages.
 
 use foldhash::{HashMap, HashSet};
 
 use super::words::{Sentence, Vocabulary};
 
 const KEYBOARD: &str = "qwertyuiop asdfghjkl zxcvbnm poiuytrewq lkjhgfdsa mnbvcxz";
-/// Bits a letter. German, Spanish and artists' names are about 0.5 above an English log, and mashing about 4.
+/// The threshold for keyboard mashing, in bits per letter above the log's average. Against an English log,
+/// German, Spanish and artists' names score about 0.5, and mashing about 4.
 const MASHED: f32 = 1.8;
 const SMOOTHING: f32 = 0.2;
 
@@ -17,7 +18,7 @@ fn is_spelled(word: &str) -> bool {
     word.chars().all(|c| c.is_alphabetic() && c < '\u{700}')
 }
 
-/// Neighbouring letters, with a space at each end.
+/// A word's pairs of neighbouring letters, with a space added at each end. Each pair is called a step.
 fn steps(word: &str) -> impl Iterator<Item = (char, char)> {
     [' '].into_iter().chain(word.chars()).zip(word.chars().chain([' ']))
 }
@@ -46,10 +47,11 @@ pub struct Junk {
     longest: usize,
     /// For each word of the vocabulary, whether it is a common word of three bytes or more.
     is_common: Vec<bool>,
-    /// How often each step is taken in the words that come twice, and how often from each letter.
+    /// How often each letter pair occurs in the words that were seen at least twice. `letters` has the totals
+    /// by first letter.
     steps: HashMap<(char, char), f32>,
     letters: HashMap<char, f32>,
-    /// The mean bits of those steps.
+    /// The mean surprise of those letter pairs, in bits.
     usual: f32,
 }
 
@@ -119,7 +121,8 @@ impl Junk {
         // A link counts as one piece of noise, whatever its tokens.
         let has_link = text.bytes().any(|byte| matches!(byte, b'.' | b':'))
             && (text.contains("://") || text.contains("www."));
-        // Most texts end here: with a common word, only symbols, serial numbers and runs of keys are noise.
+        // A fast path for most texts. If a text has a common word, only symbols, serial numbers and keyboard
+        // runs count as noise.
         let is_suspect =
             |(word, token): &(&u32, &str)| !is_common(word) && (is_code(token) || is_key_run(token));
         let is_read = tokens.len() == words.len();

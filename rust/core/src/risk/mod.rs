@@ -1,7 +1,7 @@
 //! The stand-in: a quick model that learns a log's own labels, and says which rows it finds surprising.
 //!
-//! It never judges a row with a model that learnt from that row. The sample is cut into folds, and each is
-//! judged by a model of the others. The first of those models judges the rest of the log.
+//! It never judges a row with a model that learnt from that row. The sample is cut into folds, and each fold
+//! is judged by a model trained on the other folds. The first of those models judges the rest of the log.
 
 mod distinct;
 mod intents;
@@ -21,12 +21,13 @@ use softmax::{Scores, Weights};
 use words::{Numbering, Sentence, Vocabulary};
 
 const FOLDS: usize = 5;
-/// Any further intents are learnt as one.
+/// The most intents that get a class of their own. All rarer intents share one class.
 const MOST_INTENTS: usize = 1000;
-/// The weight of a slot that the stand-in doubts, beside 1 for one that it misses.
+/// The weight of a labelled slot that the stand-in doubts, when the labels are a model's guesses. A slot that
+/// the stand-in expects but the labels lack has weight 1.
 ///
-/// A model seldom invents a rare slot, so in a log of guesses such a doubt is mostly the stand-in's ignorance.
-/// In people's labels, that same ignorance is the sign of a hard row.
+/// A model seldom invents a rare slot, so such a doubt mostly means that the stand-in does not know the slot.
+/// When people gave the labels, the weight is 1, since an unfamiliar slot then marks a hard row.
 const GUESSED_SLOT: f32 = 0.25;
 /// The share of the log's own confidence in the verdict.
 const CONFIDENCE: f32 = 0.4;
@@ -54,9 +55,10 @@ pub struct Verdict {
     pub surprise: f32,
     /// The likeliest label, unless it is the row's own.
     pub suggested: Option<u64>,
-    /// Equal for the rows of a label that seem wrong in the same way.
+    /// A code for the kind of mistake. Rows with one label have the same code if they seem wrong in the same
+    /// way.
     pub kind: u32,
-    /// Whether the text is no request at all.
+    /// Whether the text is junk rather than a request.
     pub is_junk: bool,
 }
 
@@ -97,7 +99,8 @@ pub struct StandIn {
     slot_weight: f32,
     /// The verdicts on the sample, by key, before any confidence is mixed in.
     sampled: HashMap<u64, Verdict>,
-    /// The sample's confidences from low to high, and as many of its surprises from high to low.
+    /// The sample's confidences in ascending order. `surprises` has the same rows' surprises in descending
+    /// order.
     confidences: Vec<f32>,
     surprises: Vec<f32>,
 }
@@ -108,7 +111,8 @@ impl StandIn {
         if rows.is_empty() {
             return Err(Error::Input("there is no utterance to learn from".into()));
         }
-        // A sample has the lowest keys of each intent, so only their low bits mix the intents well.
+        // The sample holds the lowest keys of each intent, so sorting by the high bits would cluster the
+        // intents. Sorting by the low bits shuffles them.
         rows.sort_unstable_by_key(|row| row.key.rotate_left(32));
         let mut vocabulary = Vocabulary::default();
         let sample: Vec<Sentence> = rows.iter().map(|row| vocabulary.learn(&row.utterance)).collect();
@@ -166,7 +170,8 @@ impl StandIn {
         }
     }
 
-    /// A geometric mean with the surprise that has the same rank in the sample as the confidence has.
+    /// Mixes the log's confidence into a surprise. The confidence is first converted to the surprise that has
+    /// the same rank in the sample. The result is a weighted geometric mean of the two surprises.
     ///
     /// Going by rank, it does not matter how the confidence is scaled, nor how well it is calibrated.
     #[inline(always)]

@@ -6,7 +6,8 @@ use super::{FOLDS, held_out};
 use crate::{Control, Result};
 
 const SCHEDULE: Schedule = Schedule { epochs: 2, rate: 0.7, dropout: false };
-// Limits to memory. What is rarer is learnt as one word, one tag or one pair.
+// Limits to memory. All words beyond the limit share one number, and so do all further tags and all further
+// pairs.
 const MOST_WORDS: usize = 20_000;
 const MOST_TAGS: usize = 127;
 const MOST_PAIRS: usize = 50_000;
@@ -14,9 +15,9 @@ const MOST_PAIRS: usize = 50_000;
 /// What the tagger makes of a row's slots.
 #[derive(Clone, Copy, Default)]
 pub struct Doubt {
-    /// −ln of the probability that the words in no slot are so.
+    /// −ln of the probability of the "no slot" tag, summed over the words outside slots.
     pub outside: f32,
-    /// −ln of the probability of the other words' slots.
+    /// −ln of the probability of the labelled tag, summed over the words inside slots.
     pub inside: f32,
     /// The tag of the most surprising word, and the likeliest tag for that word.
     pub worst: [u32; 2],
@@ -31,7 +32,8 @@ fn pair(label: u32, word: u32) -> u32 {
     label << 16 | word
 }
 
-/// A word is known by itself, its neighbours, the tag before it, the intent, and itself with the intent.
+/// Makes a word's six features: the word, the previous word, the next word, the previous tag, the intent, and
+/// the word paired with the intent.
 struct Features {
     /// For each word of the vocabulary, its number among the common words, or else `rare`.
     words: Vec<u32>,
@@ -108,7 +110,8 @@ fn doubt(weights: &Weights, words: &[Word], tags: &[u32], scores: &mut Scores) -
 pub struct Tagger(Option<(Features, Weights)>);
 
 impl Tagger {
-    /// Learns the sample's tags. Also judges each of its rows, without that row's help.
+    /// Learns the sample's tags. Also judges each row of the sample with a model that was not trained on that
+    /// row.
     pub fn learn(
         sample: &[Sentence],
         labels: &[u32],
@@ -136,7 +139,7 @@ impl Tagger {
         Ok((Self(Some((features, weights))), doubts))
     }
 
-    /// Replaces `words` with those of a row that is not in the sample, and asks for their weights.
+    /// Replaces `words` with the features of a row that is not in the sample, and prefetches their weights.
     #[inline(always)]
     pub fn prepare(&self, sentence: &Sentence, label: u32, words: &mut Vec<Word>) {
         if let Some((features, weights)) = &self.0 {

@@ -6,7 +6,8 @@ use crate::{Control, Result, vectorised};
 const LANES: usize = 8;
 type Lanes = [f32; LANES];
 
-/// Combines two sets of lanes, one by one. Whole values in and out are what makes this a single instruction.
+/// Combines two arrays lane by lane. Passing and returning the arrays by value lets this compile to one
+/// instruction.
 #[inline(always)]
 fn each(a: Lanes, b: Lanes, combine: impl Fn(f32, f32) -> f32) -> Lanes {
     let mut out = [0.0; LANES];
@@ -16,7 +17,7 @@ fn each(a: Lanes, b: Lanes, combine: impl Fn(f32, f32) -> f32) -> Lanes {
     out
 }
 
-/// Combines the lanes in pairs, which waits on fewer results than a running total.
+/// Reduces the lanes to one value pairwise, which has a shorter dependency chain than a running total.
 #[inline(always)]
 fn across(a: Lanes, combine: impl Fn(f32, f32) -> f32) -> f32 {
     let [a, b, c, d] = [combine(a[0], a[4]), combine(a[1], a[5]), combine(a[2], a[6]), combine(a[3], a[7])];
@@ -29,7 +30,7 @@ fn keep_loop() {
     std::hint::black_box(());
 }
 
-/// An example that the model is this sure of teaches it nothing, and is skipped.
+/// Training skips an example if the model gives its class more than this probability.
 const SURE: f32 = 0.99;
 
 /// Some features, which all have the value `scale`, and the class that goes with them.
@@ -58,7 +59,8 @@ impl Scores {
         self.0.as_flattened_mut()
     }
 
-    /// Makes the scores proportional to probabilities. Returns their sum, and −ln of the probability of `class`.
+    /// Makes the scores proportional to probabilities. Returns their sum, and −ln of the probability of
+    /// `class`.
     #[inline(always)]
     pub fn exponentiate(&mut self, class: usize) -> (f32, f32) {
         let larger = |a: f32, b: f32| if a > b { a } else { b };
@@ -144,7 +146,7 @@ impl Weights {
         sums
     }
 
-    /// Asks for the weights of features that will be scored soon.
+    /// Prefetches the weights of features that will be scored soon.
     #[inline(always)]
     pub fn prefetch(&self, features: &[u32]) {
         for &feature in features {

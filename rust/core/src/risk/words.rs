@@ -1,4 +1,4 @@
-//! The words of the sample, and numbers for whatever else is worth a weight.
+//! The sample's vocabulary, and the numbering of other features that are common enough to get a weight.
 
 use std::cmp::Reverse;
 use std::hash::Hash;
@@ -9,7 +9,7 @@ use crate::candidates::Utterance;
 use crate::interner::Interner;
 use crate::tokens::Tokens;
 
-/// The stand-in reads no further into a text.
+/// The stand-in reads only this many words of a text.
 pub const MOST_WORDS: usize = 64;
 
 /// Stands for a word that the sample does not have.
@@ -24,7 +24,7 @@ impl<T: Copy + Eq + Hash> Numbering<T> {
         Self::of_counted(items.map(|item| (item, 1)), least, most)
     }
 
-    /// The same for items that each come with a count.
+    /// Like [`of`](Self::of), for items that each come with a count.
     pub fn of_counted(items: impl Iterator<Item = (T, u32)>, least: u32, most: usize) -> Self {
         let mut tallies = HashMap::<T, (u32, usize)>::default();
         for (at, (item, count)) in items.enumerate() {
@@ -40,7 +40,7 @@ impl<T: Copy + Eq + Hash> Numbering<T> {
         self.0.get(&item).copied()
     }
 
-    /// An item's number. All that have none share the one after the last.
+    /// An item's number. All unnumbered items share one extra number, which is `len()`.
     #[inline(always)]
     pub fn or_rest(&self, item: T) -> u32 {
         self.get(item).unwrap_or(self.0.len() as u32)

@@ -1,8 +1,8 @@
 //! Finding the rows farthest from a point that moves a little at a time.
 //!
-//! A full scan bounds every row's distance from where the point then is, the anchor. By the triangle
-//! inequality, a row that was near the anchor cannot be the farthest until the point has moved a long way.
-//! So most searches read only a shortlist of the rows that were farthest.
+//! A full scan bounds every row's distance from the point's position at that time, which is called the
+//! anchor. By the triangle inequality, a row that was near the anchor cannot be the farthest until the point
+//! has moved a long way. So most searches read only a shortlist of the rows that were farthest.
 
 use rayon::prelude::*;
 
@@ -13,7 +13,7 @@ use crate::{Control, Result, vectorised};
 /// An upper bound on a row's squared distance, and the row.
 type Bounded = (f64, usize);
 
-/// Given a row, the least squared distance that another needs to compete with it.
+/// Given a row, the least squared distance that another row needs in order to compete with it.
 type Threshold<'a> = &'a mut dyn FnMut(usize) -> f64;
 
 /// The shortlist holds about one row in this many.
@@ -163,7 +163,8 @@ impl Drift {
         Self { distance: square.sqrt(), turn }
     }
 
-    /// A row whose squared distance from the anchor is below this is now nearer than `least`.
+    /// The least squared distance from the anchor that a row needs in order to be at squared distance `least`
+    /// from the point now.
     fn cutoff(&self, least: f64) -> f64 {
         let by_triangle = (least.max(0.0).sqrt() - self.distance).max(0.0).powi(2);
         // When the point turns by some angle, no row's angle to it changes by more.

@@ -9,16 +9,16 @@ use super::{Method, select};
 use crate::vectors::{Lazy, Maker, Matrix, make_all};
 use crate::{Control, Result};
 
-/// Groups are picked from side by side, a thread each, while their vectors take no more bytes than this in all.
-/// Larger ones go one at a time, with all threads.
+/// A memory budget in bytes, shared equally among the threads. Groups whose vectors fit a thread's share are
+/// processed in parallel, one to a thread. Larger groups are processed one at a time, with all threads.
 const SIDE_BY_SIDE: usize = 128 << 20;
 
 /// Where the vectors of the rows come from.
 #[derive(Clone, Copy)]
 pub enum Vectors<'a> {
-    /// Row after row, with the length of one.
+    /// All the vectors, row after row, and their dimension.
     Stored(&'a [f32], usize),
-    /// A function that makes them, with the length of one.
+    /// A function that computes the vectors, and their dimension.
     Made(Maker<'a, f32>, usize),
 }
 

@@ -1,7 +1,8 @@
 //! Weighted farthest-first: pick the row with the largest weight times squared distance to its nearest pick.
 //!
-//! That product only falls as picks are added. So a row is compared with picks only until its product is
-//! known to be below the level at which picks are being made, and most rows meet few of them.
+//! That product can only fall as picks are added. Picks are made in rounds, each among the rows whose product
+//! is above a threshold, the level. A row is compared with picks only until its product is known to be below
+//! the level, so most rows are compared with few picks.
 
 use std::collections::BinaryHeap;
 
@@ -11,7 +12,7 @@ use super::{BELOW_RANK, sort_key};
 use crate::vectors::{CHUNK, Float, Points, Query};
 use crate::{Control, Error, Result, vectorised};
 
-/// Each level is this much of the highest product left.
+/// Each round's level is this fraction of the highest remaining bound.
 const STEP: f64 = 0.96;
 
 /// What is known of a row's product.
@@ -32,7 +33,8 @@ struct Picks<'a, T> {
 }
 
 impl<T: Float> Picks<'_, T> {
-    /// Compares a row with further picks. False as soon as its bound falls below `level`.
+    /// Tightens a row's bound with the picks that it has not been compared with. Returns false as soon as the
+    /// bound falls below `level`.
     #[inline(always)]
     fn reaches(&self, row: usize, product: &mut Product, level: f64) -> bool {
         while product.bound >= level {
@@ -43,7 +45,7 @@ impl<T: Float> Picks<'_, T> {
         false
     }
 
-    /// Makes the bound exact, and says whether it was so already.
+    /// Makes the bound exact. Returns true if it was exact already.
     #[inline(always)]
     fn settle(&self, row: usize, product: &mut Product) -> bool {
         let unchecked = &self.queries[product.exact as usize..];
@@ -58,7 +60,8 @@ impl<T: Float> Picks<'_, T> {
     }
 }
 
-/// Adds rows to `picked` until it has `wanted`, or every row left repeats a pick or has a zero vector or weight.
+/// Adds rows to `picked` until it has `wanted`. It stops early if every remaining row repeats a pick, is a
+/// zero vector or has zero weight.
 pub fn extend<T: Float>(
     points: &Points<T>,
     weights: &[f64],

@@ -1,7 +1,7 @@
-//! k-means on the sketch: greedy k-means++ on a sample, then Lloyd's iterations on every row.
+//! k-means on the rows' 8-bit sketch: greedy k-means++ on a sample, then Lloyd's iterations on every row.
 //!
-//! Distances come from whole-number products. Where one is too small for the sketch to tell, as between
-//! near duplicates or in few dimensions, the original values decide.
+//! Distances are estimated from integer dot products. The original values are used where a distance is too
+//! small for the sketch to resolve, as between near duplicates or in few dimensions.
 
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -12,19 +12,20 @@ use crate::vectors::products::{Quad, TILE, TOP, WIDTH, multiply, pack};
 use crate::vectors::{CHUNK, Float, Points, quantise};
 use crate::{Control, Result, vectorised};
 
-/// Rows sampled for each cluster to be seeded, and the fewest in all.
+/// The size of the sample for seeding: the rows for each cluster, and the minimum in total.
 const SAMPLE: (usize, usize) = (10, 1024);
 /// Iterations end once no more than one row in this many changes cluster. More would bring
 /// the rows only about 2% nearer to their picks.
 const SETTLED: usize = 7;
-/// In fewer dimensions than this, iterations gain more and cost less, so they go on until far fewer rows change.
+/// With fewer dimensions than this, each iteration gains more and costs less. So the stopping threshold
+/// shrinks in proportion to the dimensions.
 const MANY: usize = 256;
 const ITERATIONS: usize = 20;
 
 /// Points packed for [`multiply`].
 struct Columns {
     quads: Vec<Quad>,
-    /// Both are in `unit`s, which keep any data within the range of an `f32`.
+    /// `steps` and `squares` are scaled by `unit`, which keeps any data within the range of an `f32`.
     steps: Vec<f32>,
     squares: Vec<f32>,
     unit: f64,
@@ -90,7 +91,7 @@ impl Columns {
         (points.scales[row].square / self.unit / self.unit) as f32
     }
 
-    /// About the most by which a row's estimated distance to a column near it is wrong.
+    /// A rough upper bound on the error of a row's estimated squared distance to a nearby column.
     #[inline(always)]
     fn noise<T: Float>(&self, points: &Points<T>, row: usize) -> f32 {
         self.square(points, row) * 0.1 / (points.matrix.dim() as f32).sqrt()
@@ -180,7 +181,7 @@ fn assign<T: Float>(points: &Points<T>, centroids: &[Vec<f64>], control: &Contro
     Ok(nearest)
 }
 
-/// The least of some numbers from 0, and where it first is.
+/// The smallest of some non-negative numbers, and its first position.
 #[inline(always)]
 fn lowest(line: &[f32]) -> (f32, usize) {
     let (mut least, mut first) = (u32::MAX, u32::MAX);

@@ -1,11 +1,11 @@
-//! Greedy MaxSum that looks at few rows and still makes plain greedy's picks.
+//! Greedy MaxSum. It makes the same picks as the plain greedy algorithm, but scores far fewer rows.
 //!
 //! With t picks of mean m and scatter V, a row's squared distances to them sum to t·D + V, where D is
 //! its squared distance to m. Under the cosine metric that sum is twice the score, so the next pick is
 //! the row farthest from m. Under the Euclidean metric the score is at most √(t·(t·D + V)).
 //!
-//! Either way a row needs some least D to win. And m moves slowly, so one scan of all rows shows for
-//! many picks to come which few rows could have it.
+//! Under either metric, a row can win only if its D is above some threshold. And m moves slowly, so one scan
+//! of all rows finds the few that could pass the threshold for many picks to come.
 
 use rayon::prelude::*;
 
@@ -48,10 +48,10 @@ pub fn extend<T: Float>(
 struct Picks<'a, T> {
     points: &'a Points<'a, T>,
     rows: Vec<usize>,
-    /// The centroid, until there is a pick.
+    /// The mean of the picks. Before the first pick, it is the centroid of all rows.
     mean: Vec<f64>,
     scatter: f64,
-    /// For the Euclidean metric: each row's summed distance to the first so many picks.
+    /// For the Euclidean metric: each row's summed distance to the first n picks, and that n.
     sums: Vec<(f64, usize)>,
 }
 

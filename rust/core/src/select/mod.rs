@@ -63,7 +63,8 @@ pub fn select<T: Float>(
     Ok(picked.split_off(kept))
 }
 
-/// Makes room for the kept rows among `found`: each removes itself, or else the pick nearest to it.
+/// Removes one of the `found` picks for each kept row. That is the kept row itself if it was found, and
+/// otherwise the pick nearest to it.
 fn without_kept<T: Float>(
     matrix: Matrix<T>,
     mut found: Vec<usize>,
@@ -82,13 +83,14 @@ fn without_kept<T: Float>(
     Ok(found)
 }
 
-/// Orders numbers from 0 by their first ten digits, so that rounding does not break a tie.
+/// A sort key for a non-negative score. It keeps about ten significant digits, so that rounding errors do not
+/// break a tie.
 #[inline(always)]
 fn rank(score: f64) -> u64 {
     (score.to_bits() + (1 << 18)) >> 19
 }
 
-/// A factor that takes a score safely below all that have its [`rank`].
+/// Multiplying a score by this puts it safely below every score that has the same [`rank`].
 const BELOW_RANK: f64 = 1.0 - 1e-9;
 
 /// A key that is greatest for the highest score and, among ties, for the lowest row.

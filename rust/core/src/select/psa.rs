@@ -1,7 +1,8 @@
 //! Part and Select (Salomon et al. 2013).
 //!
-//! Only the smaller half of a split is measured. The larger inherits the parent's box, which is exact
-//! on every side that the smaller half does not touch; the other sides are checked when they matter.
+//! After a split, only the smaller half's bounding box is measured. The larger half inherits its parent's
+//! box, which is exact on every side that the smaller half does not touch. The other sides are checked when
+//! they matter.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,7 +14,8 @@ use crate::simd::{Simd, prefetch};
 use crate::vectors::{CHUNK, Float, LANES, Matrix, total};
 use crate::{Control, Result, vectorised};
 
-/// A cell is measured whole once it has had this many columns checked.
+/// After this many of a cell's columns have been checked one by one, its whole bounding box is measured
+/// again.
 const CHECKS: usize = 6;
 /// The most cells that are prepared for splitting at once.
 const AHEAD: usize = 32;
@@ -46,7 +48,8 @@ impl<T: Float> Bounds<T> {
         rows.par_chunks(CHUNK).map(measure).try_reduce_with(merge).expect("no cell is empty")
     }
 
-    /// Takes in four rows, since storing the sides costs more than comparing.
+    /// Widens the bounds to cover four rows at once, since storing the bounds costs more than comparing
+    /// values.
     #[inline(always)]
     fn widen(&mut self, [a, b, c, d]: [&[T]; 4]) {
         let values = a.iter().zip(b).zip(c.iter().zip(d));
@@ -58,7 +61,7 @@ impl<T: Float> Bounds<T> {
 
     /// The greatest width, and the first column that has it.
     fn widest(&self, simd: Simd) -> (f64, usize) {
-        // Widths from 0 have the order of their bits, and whole numbers are compared many at a time.
+        // Non-negative floats sort in the same order as their bits, and integer comparisons vectorise.
         let width = |(&low, &high): (&T, &T)| (high.into() - low.into()).abs().to_bits();
         let most = vectorised!(simd, {
             let mut most = 0;
@@ -107,7 +110,7 @@ struct Cell<T> {
     widest: (f64, usize),
     /// The columns in which the bounds may be wider than the rows.
     is_loose: Vec<bool>,
-    /// What the cell will split into. Once this is known, so is its width.
+    /// The two cells that this one will split into. Once they are set, `widest` is exact.
     halves: Option<Box<[Self; 2]>>,
 }
 
@@ -123,7 +126,7 @@ impl<T: Float> Cell<T> {
         })
     }
 
-    /// Finds the widest column, and the halves unless it has no width.
+    /// Finds the widest column and computes the cell's halves. A cell of zero width gets no halves.
     fn prepare(&mut self, matrix: Matrix<T>, control: &Control) -> Result<()> {
         for checks in 0.. {
             let (width, column) = self.widest;
@@ -219,7 +222,8 @@ fn column_of<T: Float>(matrix: Matrix<T>, rows: &[u32], column: usize) -> Vec<T>
 /// One row from each of up to `count` cells, in ascending order.
 pub fn pick<T: Float>(matrix: Matrix<T>, count: usize, control: &Control) -> Result<Vec<usize>> {
     matrix.check_finite(control)?;
-    // The widest is last, and among equals the one with the lowest row.
+    // The cells are sorted so that the widest comes last. Among equally wide cells, the one with the lowest
+    // row comes last.
     let entry = |cell: Cell<T>| ((cell.widest.0.to_bits(), Reverse(cell.rows[0])), cell);
     let mut cells = BTreeMap::from([entry(Cell::new(matrix, (0..matrix.rows() as u32).collect(), control)?)]);
     while cells.len() < count

@@ -11,7 +11,7 @@ use memchr::{memchr, memchr_iter, memchr3};
 use super::{Batch, Column, Fault};
 use crate::{Control, Result};
 
-/// A mark that nothing closes within this many bytes opens no cell.
+/// A quotation mark that is not closed within this many bytes is ordinary text.
 const LONGEST_CELL: usize = 1 << 26;
 
 #[inline]
@@ -48,7 +48,7 @@ pub fn head(text: &str, delimiter: u8, count: usize) -> Vec<(Vec<String>, Positi
     .collect()
 }
 
-/// The rows from `start` on. Empty rows are passed over, and so is the header where files were joined.
+/// The rows from `start` on. Empty rows are skipped, and so are repeats of the header in concatenated files.
 pub fn read<'a, C: Column>(
     text: &'a str,
     layout: &Layout,
@@ -104,7 +104,7 @@ fn repeats_header(cells: &[Cow<str>], header: &[String]) -> bool {
     cells.len() == header.len() && cells.iter().zip(header).rev().all(is_same)
 }
 
-/// Whether the lines that quotation marks make one row of are whole rows, so that the marks are stray.
+/// Whether a quoted multi-line row is really several complete rows, joined by stray quotation marks.
 fn joins_rows(raw: &str, layout: &Layout) -> bool {
     let delimiter = char::from(layout.delimiter);
     let is_whole = |line: &str| line.split(delimiter).count() == layout.width;
@@ -147,7 +147,8 @@ impl<'a> Splitter<'a> {
     fn row(&mut self, cells: &mut Vec<Cow<'a, str>>, quoting: bool) -> &'a str {
         let (start, line) = (self.offset, self.line);
         self.split(cells, quoting);
-        // A TSV row with a bare mark comes from a writer that never quotes.
+        // A TSV row with a quotation mark in an unquoted cell comes from a writer that never quotes, so split
+        // it again without quoting.
         if self.delimiter == b'\t' && self.has_bare_mark(start, cells) {
             (self.offset, self.line) = (start, line);
             self.split(cells, false);
@@ -161,7 +162,8 @@ impl<'a> Splitter<'a> {
     }
 
     fn has_bare_mark(&self, start: usize, cells: &[Cow<'a, str>]) -> bool {
-        // A quoted cell that holds a mark was unescaped, so it is owned.
+        // A quoted cell with a quotation mark inside was unescaped, which made it `Owned`. So a `Borrowed`
+        // cell with a mark was not quoted.
         self.text[start..self.offset].contains('"')
             && cells.iter().any(|cell| matches!(cell, Cow::Borrowed(text) if text.contains('"')))
     }

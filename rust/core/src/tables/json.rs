@@ -11,7 +11,7 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use super::{Batch, Column, Fault};
 use crate::Control;
 
-/// Lines with more distinct keys than this are no table.
+/// The most distinct keys that the lines may have. A line that would exceed this is reported as a bad row.
 const MOST_KEYS: usize = 1000;
 
 /// What a cell held. Kinds combine, bit by bit, into the kind of a column.
@@ -31,8 +31,8 @@ pub mod kind {
 /// The name and the kind of each column.
 pub type Keys = Vec<(String, u8)>;
 
-/// The whole lines of `text`, which starts on `line`, with a column for each key. Of a key that comes twice in a
-/// line, the first value counts.
+/// Reads the complete lines of `text`, which starts on `line`, into a column for each key. If a key comes
+/// twice in a line, the first value counts.
 pub fn read_lines<'a, C: Column>(
     text: &'a str,
     line: u32,
@@ -148,7 +148,8 @@ fn read_members<'a>(line: &'a str, members: &mut Vec<Member<'a>>) -> Result<(), 
     parser.finish()
 }
 
-/// The line on which each item starts, for each array that a list of keys leads to in a JSON document.
+/// For each array in a JSON document that one of the `places` points to, the line on which each item starts.
+/// A place is a list of nested keys.
 pub fn item_lines(document: &str, places: &[Vec<String>]) -> Result<Vec<Vec<u32>>, (usize, String)> {
     let mut walk = Walk {
         document: document.as_bytes(),

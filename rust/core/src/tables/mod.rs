@@ -40,7 +40,7 @@ impl Column for Vec<Option<String>> {
     }
 }
 
-/// The rows of a piece of text, as far as more text could not change them.
+/// The rows read from a piece of a file. A last row that more text could still change is left in `rest`.
 #[derive(Debug, Default)]
 pub struct Batch<'a, C> {
     /// The line of each row.
@@ -49,7 +49,7 @@ pub struct Batch<'a, C> {
     pub columns: Vec<C>,
     /// The rows that could not be read.
     pub faults: Vec<Fault<'a>>,
-    /// The text that waits for more.
+    /// The unread end of the text, to be read again together with the next piece.
     pub rest: &'a str,
     /// The line on which `rest` starts.
     pub line: u32,

@@ -7,7 +7,8 @@ use jiter::{Jiter, JiterError, Peek};
 
 use super::json::{Value, next_cell};
 
-/// What `path` leads to in `json`. With `[*]` it is the list of all matches or, if `is_joined`, their lines.
+/// The kind and the text of the value that `path` leads to in `json`. A path with `[*]` gives a JSON list of
+/// all matches or, if `is_joined`, a text with one match to a line.
 pub fn follow(json: &str, path: &str, is_joined: bool) -> Option<(u8, String)> {
     let mut found = Vec::new();
     // A cell that is not JSON has nothing at any path.

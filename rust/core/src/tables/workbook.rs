@@ -10,7 +10,7 @@ use ssfmt::{DateSystem, FormatOptions};
 use super::Column;
 use crate::{Control, Error, Result};
 
-/// The most rows times columns that are laid out, counting only those that hold something.
+/// The most cells in a worksheet, counted as its non-empty rows times its non-empty columns.
 const MOST_CELLS: usize = 100_000_000;
 /// Excel keeps 15 digits of a number.
 const ROUNDED_FROM: f64 = 1e15;
@@ -22,7 +22,7 @@ pub enum Flaw {
     Error,
     /// A formula that was saved without its result.
     Formula,
-    /// A formula with the result 0, which some programs write in place of none.
+    /// A formula with the result 0, which some programs write when they have not computed the formula.
     Zero,
     /// A number with more digits than Excel keeps.
     Rounded,
@@ -31,7 +31,7 @@ pub enum Flaw {
 /// The rows and columns of a worksheet that hold something. Both count from 0.
 #[derive(Debug, Default)]
 pub struct Worksheet<C> {
-    /// The row that each cell of a column stands in.
+    /// For each position in the `columns`, the worksheet row that it came from.
     pub rows: Vec<u32>,
     /// The cells, by column.
     pub columns: BTreeMap<u32, C>,
@@ -119,7 +119,8 @@ impl Workbook {
         Ok(sheet.padded())
     }
 
-    /// The numbers, dates and truth values of some columns, as the worksheet shows them: `50%`, `007`, `7:30`.
+    /// The numbers, dates and truth values of some columns, as the worksheet shows them: `50%`, `007`,
+    /// `7:30`.
     pub fn shown<C: Column>(
         &mut self,
         title: &str,
@@ -166,7 +167,7 @@ fn spelled<'a>(value: &'a DataRef) -> Cow<'a, str> {
     }
 }
 
-/// A time of day alone gets the date on which the workbook's calendar starts.
+/// Formats a date and time. A time with no date gets the first day of the workbook's calendar.
 fn timestamp(time: &ExcelDateTime) -> String {
     let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
     let fraction = if milli > 0 { format!(".{milli:03}") } else { String::new() };

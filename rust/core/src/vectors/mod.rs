@@ -56,7 +56,7 @@ pub struct Lazy<'a, T> {
 }
 
 impl<'a, T> Lazy<'a, T> {
-    /// As many rows as `rows`.
+    /// A matrix of `rows` rows, none of which is computed yet.
     pub fn new(make: Maker<'a, T>, rows: usize) -> Self {
         Self { make, kept: (0..rows).map(|_| OnceLock::new()).collect() }
     }

@@ -1,4 +1,5 @@
-//! Rows as points in space, with an 8-bit sketch that bounds any distance from a quarter of the bytes.
+//! Rows as points in space. Each row also has a sketch: a copy quantised to 8-bit codes, which gives bounds
+//! on any distance from a quarter of the bytes.
 //!
 //! Kernels use the sketch to rule rows out and the original values to decide, so their picks are exact.
 
@@ -55,8 +56,9 @@ pub struct Points<'a, T> {
 
 /// A point to measure rows against.
 ///
-/// The error of an estimate grows with the length of the vector that the codes stand for. That vector is the
-/// point's offset from the centre or, if the rows are unit vectors and it is shorter, the point itself.
+/// The error of an estimate grows with the length of the vector that is quantised. That vector is normally
+/// the point's offset from the centre. If the rows are unit vectors and the point itself is shorter than its
+/// offset, the point is quantised instead.
 pub(crate) struct Query {
     pub point: Vec<f64>,
     codes: Vec<i16>,
@@ -64,7 +66,8 @@ pub(crate) struct Query {
     step: f64,
     /// The part of a squared distance that is the same for all rows.
     square: f64,
-    /// What a row's own `square` counts: 1 with the offset, and 0 with the point itself.
+    /// The weight of a row's own `square` in the estimate: 1 if the offset was quantised, and 0 if the point
+    /// was.
     row_share: f64,
     margin: f64,
     /// The length of the coded vector. Times a row's `error`, it bounds the effect of rounding the row.
@@ -127,7 +130,7 @@ impl<'a, T: Float> Points<'a, T> {
         let centre = vectorised!(control.simd, rough_centre(matrix, metric));
         let (mut factors, mut scales) = (vec![0.0; rows], vec![Scale::default(); rows]);
         let mut codes = vec![0; rows * stride];
-        // A small matrix is shared out evenly only in smaller parts.
+        // A small matrix needs smaller chunks to be shared evenly among the threads.
         let share = if rows < 16 * CHUNK { 2 * READ } else { CHUNK };
         let sums: Vec<Result<Vec<f64>>> = (
             codes.par_chunks_mut(share * stride),
@@ -207,7 +210,7 @@ impl<'a, T: Float> Points<'a, T> {
             } else {
                 (&offset, apart, 1.0, 0.0)
             };
-            // As fine as 16 bits allow without overflowing a 32-bit product.
+            // Use the finest 16-bit codes whose product with a row cannot overflow 32 bits.
             let top = (i32::MAX as usize / 128 / self.stride).min(32_000) as f32;
             let mut codes = vec![0; self.stride];
             let scale = quantise(coded, top, &mut vec![0.0; self.stride], &mut codes, |code| code as i16);
@@ -217,7 +220,8 @@ impl<'a, T: Float> Points<'a, T> {
         })
     }
 
-    /// The squared distance from a row to a point. Rounding alone never parts two unit vectors.
+    /// The squared distance from a row to a point. Unit vectors that differ only by rounding error get
+    /// distance 0.
     #[inline(always)]
     pub(crate) fn exact(&self, row: usize, point: &[f64]) -> f64 {
         let factor = self.factors[row];
@@ -248,7 +252,7 @@ impl<'a, T: Float> Points<'a, T> {
         }
     }
 
-    /// At least [`exact`](Self::exact).
+    /// An upper bound on [`exact`](Self::exact).
     #[inline(always)]
     pub(crate) fn at_most(&self, row: usize, query: &Query) -> f64 {
         let (estimate, error) = self.estimate(row, query);
@@ -266,7 +270,8 @@ fn subtract<T: Float>(row: &[T], factor: f64, centre: &[f64], offset: &mut [f64]
 
 /// The mean of a few evenly spaced rows, or the origin if that is about as central.
 ///
-/// The picks' mean then tends to the origin, and a query's bounds are the tighter the nearer it is to the centre.
+/// The origin is preferred for such data because the mean of the picks tends towards it, and a query's bounds
+/// get tighter as it nears the centre.
 #[inline(always)]
 fn rough_centre<T: Float>(matrix: Matrix<T>, metric: Metric) -> Vec<f64> {
     let (mut sum, mut count, mut squares) = (vec![0.0; matrix.dim()], 0.0_f64, 0.0);

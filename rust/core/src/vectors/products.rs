@@ -116,10 +116,10 @@ pub fn multiply(rows: [&[i8]; TILE], panel: &[Quad], simd: Simd, out: &mut Produ
     let rows = rows.map(|row| &row.as_chunks::<4>().0[..panel.len()]);
     match simd {
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: the variant proves AVX-512, and the guard VNNI.
+        // SAFETY: the `Avx512` variant exists only on processors with AVX-512, and the guard checks for VNNI.
         Simd::Avx512(_) if is_x86_feature_detected!("avx512vnni") => unsafe { x86::vnni(rows, panel, out) },
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: either variant proves AVX2.
+        // SAFETY: both variants exist only on processors with AVX2.
         Simd::Avx512(_) | Simd::Avx2(_) => unsafe { x86::avx2(rows, panel, out) },
         Simd::Baseline => portable(rows, panel, out),
     }
