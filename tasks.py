@@ -63,7 +63,8 @@ def demo() -> None:
     for line in DEMO:
         run(*line.split())
     # This sheet is left for the user to review, so a second run keeps its tests.
-    run(*FAILURES.split(), *["--keep", "demo/failures.xlsx"] * (ROOT / "demo/failures.xlsx").exists())
+    keep = ["--keep", "demo/failures.xlsx"] if (ROOT / "demo/failures.xlsx").exists() else []
+    run(*FAILURES.split(), *keep)
     print(f"\nThe reports are in {ROOT / 'demo'}: start with wrong.html and versus.html.")
     print(f"To review tests yourself: {TOOLS / 'nludiv'} review {ROOT / 'demo' / 'failures.xlsx'}")
 

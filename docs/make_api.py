@@ -1,4 +1,4 @@
-"""Write api.md from the public docstrings: python docs/make_api.py"""
+"""Write reference/api.md from the public docstrings: python docs/make_api.py"""
 
 import ast
 import inspect
@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-PAGE = Path(__file__).with_name("api.md")
+PAGE = Path(__file__).parent / "reference" / "api.md"
 MODULES = ("nludiv", "nludiv.engagement", "nludiv.spark")
 HEAD = """# Python API
 

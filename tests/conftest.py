@@ -17,10 +17,11 @@ import servers
 from hypothesis import HealthCheck, settings
 from nludiv.cli import main
 
-settings.register_profile(
-    "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("quick")
+_PATIENT = settings(database=None, deadline=None, suppress_health_check=list(HealthCheck))
+# CI tries the same examples on every run. `--hypothesis-profile=random` tries new ones.
+settings.register_profile("seeded", _PATIENT, derandomize=True)
+settings.register_profile("random", _PATIENT, derandomize=False, print_blob=True)
+settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 

@@ -10,7 +10,8 @@ import make_api
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+WITH_OUTPUT = [page for page in PAGES if "```console" in page.read_text("utf-8")]
 
 
 def test_the_api_page_is_up_to_date():
@@ -29,14 +30,15 @@ def test_the_api_pages_examples_run(tmp_path, monkeypatch):
     assert (runner.failures, runner.tries > 20) == (0, True)
 
 
-def test_the_walkthrough_prints_what_it_shows(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", WITH_OUTPUT, ids=lambda page: page.name)
+def test_a_page_prints_what_it_shows(page, cli, tmp_path, monkeypatch):
     """Each line that the page shows under a command is among those that it prints."""
     monkeypatch.syspath_prepend(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")
-    page = (ROOT / "docs/walkthrough.md").read_text("utf-8")
-    blocks = re.findall(r"```console\n(.*?)```", page, re.S)
+    text = page.read_text("utf-8")
+    blocks = re.findall(r"```console\n(.*?)```", text, re.S)
     steps = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n|\n)*)", "".join(blocks).replace("\\\n", ""))
-    assert len(steps) > 8
+    assert steps
     for line, shown in steps:
         program, *arguments = shlex.split(line)
         if program == "python":
@@ -48,8 +50,9 @@ def test_the_walkthrough_prints_what_it_shows(cli, tmp_path, monkeypatch):
         printed = [" ".join(row.split()) for row in output.splitlines()]
         for row in filter(None, (" ".join(row.split()) for row in shown.splitlines())):
             assert row == "..." or row in printed, line
-    exec(re.findall(r"```python\n(.*?)```", page, re.S)[0], {})
-    assert len(Path("failures.jsonl").read_bytes().splitlines()) == 40
+    if page.name == "walkthrough.md":
+        exec(re.findall(r"```python\n(.*?)```", text, re.S)[0], {})
+        assert len(Path("failures.jsonl").read_bytes().splitlines()) == 40
 
 
 def test_the_diagram_names_every_folder():
@@ -63,5 +66,13 @@ def test_the_diagram_names_every_folder():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     text = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.S)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", text)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def anchors(page):
+    """The names that GitHub gives a page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}

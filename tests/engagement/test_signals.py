@@ -141,7 +141,7 @@ def test_a_log_mostly_in_an_unknown_language_gets_no_score_until_it_has_phrases(
         ('language = "Italian"\nfunction = "il, di"', "ISO 639-1"),
         ('language = "de-AT"\nfallback = "?"', "holds no word"),
         ('language = "it"\nfallback = "eh"', "commonest words"),
-        ('language = "en"\nfalback = "eh"', "no kind"),
+        ('language = "en"\nfalback = "eh"', "unknown kind of phrase"),
         ('language = "en"\nfallback = 3', "between commas"),
         ('language = "en"\nfallback = "?"', "holds no word"),
     ],

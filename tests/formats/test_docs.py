@@ -8,7 +8,7 @@ import pytest
 from formats.helpers import rows
 from nludiv.tables.vocabulary import ROLES
 
-PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/formats.md").read_text("utf-8")
 EXAMPLES = dict(re.findall(r'(?s)```\w+ title="(.+?)"\n(.*?)```', PAGE))
 FORMS = re.findall(r"(?m)^\| [^|`]+ \| `(text|annotated|slots)` \| `(.+)` \|$", PAGE)
 TEXT, SLOTS = "fly to New York", [("city", "New York", 7, 15)]

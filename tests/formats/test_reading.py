@@ -184,7 +184,7 @@ def test_a_workbook_gives_its_tables_and_not_its_notes(read, caplog):
         hidden=[header, ["old", "old"]],
     )
     assert read("a.xlsx", book).select("text", "count").rows() == [("7", 3), ("007", 2), ("no", 1)]
-    assert "passed over for want of known columns: 'notes'" in caplog.text
+    assert "left out because they have no known columns: 'notes'" in caplog.text
 
 
 def test_a_merged_cell_stands_in_each_of_its_rows(tmp_path):

@@ -57,6 +57,7 @@ MASKED = {
     "k3Rt8pLm2Qx is a.io/w?v=k3Rt8pLm2Qx&otp=4892&s=x": "example is a.io/w?v=example&otp=9001&s=example2",
     "send $50 4158675309": "send $50 2025550100",
     '{"last_name": "Price", "q": "price, Price"}': '{"last_name": "Exampleson", "q": "price, Exampleson"}',
+    '{"dob": "1955-03-07", "a": "03/07/55"}': '{"dob": "1900-01-23", "a": "01/23/1900"}',
     '{"dob": "1984-03-07", "a": "03/07/84"}': '{"dob": "1900-01-23", "a": "01/23/1900"}',
     "order 1751234567": "order 2025550100",
     "play rec_4158675309.wav": "play rec_2025550100.wav",

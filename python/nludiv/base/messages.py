@@ -54,7 +54,7 @@ def without_identifiers(message: str) -> str:
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that the user should know, and that is no error. It is the `msg` of its log record."""
+    """Something that the user should know, and that is not an error. It is the `msg` of its log record."""
 
     parts: tuple[Part, ...]
     count: int | None = None
@@ -72,6 +72,6 @@ class Notice:
         return self.spelled(str)
 
 
-def some_of(names: list[str], most: int = 10) -> str:
+def some_of(names: list[str], most: int = 6) -> str:
     """A list for a message, cut short."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

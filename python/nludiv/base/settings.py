@@ -20,6 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def setting(default: T, help: str, *, typed: object = None, **flag: str) -> T:
     """A field that users set.
 
+    For a switch that is on by default, `help` says what turning it off does.
     `typed` is its type on the command line, if that differs, as `list[str]` does for a flag that repeats.
     `flag` may hold its `metavar` and the `panel` of the help that lists it.
     """
@@ -32,7 +33,7 @@ def settings_of(*kinds: Any) -> dict[str, Field[Any]]:
 
 
 def check_types(settings: Mapping[str, Field[Any]], arguments: Mapping[str, Any]) -> None:
-    """Refuse a wrong type for a switch, a name or a list of names. Any text would turn a switch on."""
+    """Refuse a wrong type for a switch, a name or a list of names. Otherwise "no" would count as True."""
     for name in settings.keys() & arguments.keys():
         usual, value = settings[name].default, arguments[name]
         if isinstance(usual, bool) and (isinstance(value, Iterable) or value not in (True, False)):

@@ -19,6 +19,8 @@ from nludiv.cli import (
     engagement,
     evaluation,
     failures,
+    help,
+    measures,
     merge,
     options,
     output,
@@ -32,19 +34,29 @@ from nludiv.tables import guard
 _BAD_INPUT, _CRASH, _CLOSED_PIPE = 2, 70, 141
 
 app = typer.Typer(
+    cls=help.Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.add_typer(selection.app)
-app.add_typer(sample.app)
-app.add_typer(topics.app)
-app.add_typer(review.app)
-app.add_typer(evaluation.app)
-app.add_typer(merge.app)
-app.add_typer(failures.app)
-app.add_typer(engagement.app, name="engagement")
+_COMMANDS: dict[str, list[options.Command]] = {
+    "From a log to a verdict": [
+        *(selection.select, sample.sample, failures.failures),
+        *(review.review, evaluation.evaluate, merge.merge),
+    ],
+    "Looking at a log or a test set": [
+        topics.topics,
+        measures.patterns,
+        measures.diversity,
+        measures.compare,
+    ],
+}
+for _title, _commands in _COMMANDS.items():
+    for _command in _commands:
+        app.command(cls=help.Command, rich_help_panel=_title)(_command)
+app.add_typer(engagement.app, name="engagement", rich_help_panel="Scoring dialogues")
 
 
 def _version(asked: bool) -> None:
@@ -59,9 +71,14 @@ def _version(asked: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
 ) -> None:
-    """Pick diverse test sets from an assistant's log, score its dialogues, and turn failures into tests.
+    """Turn an assistant's log into a few hundred tests, and learn from their review how good its model is.
 
-    Exit status: 0 done, 1 a threshold was missed, 2 bad input or usage, or an output that cannot be written.
+    Example:
+      nludiv sample log.csv -o sample.xlsx
+      nludiv review sample.xlsx
+      nludiv evaluate sample.xlsx
+
+    The exit status is 0 when done, 1 when a threshold was missed, and 2 for bad input or usage.
     """
 
 
@@ -113,7 +130,7 @@ def _run(arguments: list[str] | None, logger: logging.Logger) -> int:
         return _BAD_INPUT
     except KeyboardInterrupt:
         raise
-    except BaseException:  # A panic in Rust is no `Exception`.
+    except BaseException:  # A panic in Rust is not an `Exception`.
         traceback.print_exc()
         return _CRASH
     return 0

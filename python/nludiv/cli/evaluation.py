@@ -13,9 +13,8 @@ import typer
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.cli import evaluation_output, options, remote
+from nludiv.cli.help import OUTPUTS
 from nludiv.tables.options import Reading
-
-app = typer.Typer()
 
 
 def _gate(text: str, metavar: str | None = None) -> Any:
@@ -23,7 +22,7 @@ def _gate(text: str, metavar: str | None = None) -> Any:
 
 
 def _intent_gate(score: str) -> Any:
-    return _gate(f"the {score} of that intent, or with no name of any, is below this", "[INTENT=]NUMBER")
+    return _gate(f"the {score} of any intent, or of the one that you name, is below this", "[INTENT=]NUMBER")
 
 
 def _by_intent(limits: list[str] | None) -> dict[str, float] | None:
@@ -67,10 +66,10 @@ def load_model(name: str) -> Callable[..., Any]:
     def call(texts: list[str], **more: Any) -> Any:
         return guarded(lambda: function(texts, **more))
 
+    call.__name__ = name
     return call
 
 
-@app.command()
 @options.reads
 @remote.calls_models
 def evaluate(
@@ -81,32 +80,51 @@ def evaluate(
         list[str] | None,
         typer.Argument(
             metavar="[PREDICTIONS]...",
-            help="The model's predictions. Without any, the answers that TESTS carries are scored.",
+            help="The model's predictions. Leave them out to score the model that wrote the log.",
             show_default=False,
         ),
     ] = None,
     model: Annotated[
         str | None,
         typer.Option(
-            metavar="URL|MODULE:FUNCTION", help="Ask a server, or a function that takes a list of texts."
+            metavar="URL|MODULE:FUNCTION",
+            help="Get the predictions from a server, or from a Python function.",
         ),
     ] = None,
     baseline: Annotated[
-        str | None, typer.Option(help="An earlier model's predictions, to see what changed.")
+        str | None, typer.Option(metavar="FILE", help="An earlier model's predictions, to see what changed.")
     ] = None,
     baseline_model: Annotated[
-        str | None, typer.Option(metavar="URL|MODULE:FUNCTION", help="The earlier model itself.")
+        str | None,
+        typer.Option(metavar="URL|MODULE:FUNCTION", help="Like --model, but for the earlier model."),
     ] = None,
     checked: Annotated[
-        bool, typer.Option("--checked", help="People labelled the tests, whatever `review` says.")
+        bool,
+        typer.Option(
+            "--checked",
+            help="Count every test as checked, because people labelled them.",
+            rich_help_panel="Comparing",
+        ),
     ] = False,
-    intent_only: Annotated[bool, typer.Option("--intent-only", help="Ignore slots.")] = False,
+    intent_only: Annotated[
+        bool,
+        typer.Option(
+            "--intent-only", help="Compare only intents, and ignore slots.", rich_help_panel="Comparing"
+        ),
+    ] = False,
     threshold: Annotated[
-        float | None, typer.Option(help="A prediction with a lower confidence counts as no intent.")
+        float | None,
+        typer.Option(
+            help="Treat a prediction with a lower confidence as a fallback.", rich_help_panel="Comparing"
+        ),
     ] = None,
     out_of_scope: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="The intent that no intent counts as. Repeat it for other names."),
+        typer.Option(
+            metavar="NAME",
+            help="The intent for which a fallback is the right answer. Repeatable.",
+            rich_help_panel="Comparing",
+        ),
     ] = None,
     by: Annotated[
         list[str] | None,
@@ -116,23 +134,28 @@ def evaluate(
         Path | None, typer.Option("--output", "-o", help="Write the failed tests to a table.")
     ] = None,
     save_predictions: Annotated[
-        Path | None, typer.Option(help="Save the model's answers as a table.")
+        Path | None,
+        typer.Option(help="Save the model's answers. A stopped run then resumes.", rich_help_panel=OUTPUTS),
     ] = None,
-    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML.")] = None,
+    junit: Annotated[
+        Path | None, typer.Option(help="Write JUnit XML, for CI.", rich_help_panel=OUTPUTS)
+    ] = None,
     report: options.Report = None,
     mask: options.Mask = True,
     force: options.Force = False,
     min_accuracy: Annotated[float | None, _gate("intent accuracy is below this, from 0 to 1")] = None,
     min_macro_f1: Annotated[float | None, _gate("the intents' macro F1 is below this")] = None,
-    min_weighted_f1: Annotated[float | None, _gate("their weighted F1 is below this")] = None,
+    min_weighted_f1: Annotated[float | None, _gate("the intents' weighted F1 is below this")] = None,
     min_precision: Annotated[list[str] | None, _intent_gate("precision")] = None,
     min_recall: Annotated[list[str] | None, _intent_gate("recall")] = None,
     min_f1: Annotated[list[str] | None, _intent_gate("F1")] = None,
     min_in_scope_accuracy: Annotated[float | None, _gate("in-scope accuracy is below this")] = None,
     min_out_of_scope_recall: Annotated[float | None, _gate("out-of-scope recall is below this")] = None,
-    max_ser: Annotated[float | None, _gate("SER is above this")] = None,
-    max_semer: Annotated[float | None, _gate("SemER is above this")] = None,
-    max_irer: Annotated[float | None, _gate("IRER is above this")] = None,
+    max_ser: Annotated[float | None, _gate("the slot error rate is above this")] = None,
+    max_semer: Annotated[float | None, _gate("the semantic error rate is above this")] = None,
+    max_irer: Annotated[
+        float | None, _gate("the share of tests with any error is above this, from 0 to 1")
+    ] = None,
     max_broken: Annotated[int | None, _gate("more tests than this broke since the baseline")] = None,
     fail_if_worse: Annotated[
         bool,
@@ -144,16 +167,25 @@ def evaluate(
     ] = False,
     min_difference: Annotated[
         float | None,
-        _gate("the 95% interval of the gain over the baseline reaches below this, such as -0.02"),
+        _gate("the gain over the baseline may be less than this. -0.02 allows a loss of 2 points"),
     ] = None,
     prediction_column: Annotated[
         list[str] | None,
-        typer.Option(metavar="ROLE=NAME", help="--column, for the predictions.", rich_help_panel="Reading"),
+        typer.Option(
+            metavar="ROLE=NAME", help="Like --column, but for the predictions.", rich_help_panel="Reading"
+        ),
     ] = None,
+    details: options.Details = False,
     json: options.Json = False,
     threads: options.Threads = None,
 ) -> None:
-    """Compare a model's predictions with a test set, and list the failures to review."""
+    """Score a model on reviewed tests, and list what it gets wrong.
+
+    Examples:
+      nludiv evaluate sample.xlsx
+      nludiv evaluate tests.xlsx new.csv --baseline old.csv --fail-if-worse
+      nludiv evaluate tests.xlsx --model http://localhost:5005 --min-accuracy 0.9
+    """
     from nludiv.evaluation import pipeline
 
     if (predictions and model) or (baseline and baseline_model):
@@ -209,7 +241,8 @@ def evaluate(
     if json:
         evaluation_output.show_json(result, missed)
     else:
-        evaluation_output.show(result)
+        evaluation_output.show(result, details)
+        evaluation_output.show_next(result, tests, out, details)
     for sentence in missed:
         runtime.notice(sentence)
     if missed:

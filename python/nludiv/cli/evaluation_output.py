@@ -1,30 +1,18 @@
 """What `nludiv evaluate` prints."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nludiv.cli import output
+from nludiv.cli import options, output
 
 if TYPE_CHECKING:
     import polars as pl
 
     from nludiv.evaluation.results import Evaluation
 
-_SHARES = ("intent_accuracy", "in_scope_accuracy", "out_of_scope_recall", "agreement")
-_STYLES = {prefix + name: ".1%" for name in _SHARES for prefix in ("", "baseline_")} | {"threshold": "g"}
-_SAID_ELSEWHERE = (
-    "likely_typos",
-    "no_production_figure",
-    "reviews_to_halve",
-    "reviews_counted",
-    "log",
-    "traffic",
-    "differing_share",
-    "rejected_share",
-    "open_share",
-)
-_ESTIMATED = ("intent_accuracy", "ser", "semer", "irer", "difference", "p_value")
-"""The figures that a sample shows with their intervals."""
+_STYLES = dict.fromkeys(("intent_accuracy", "irer"), ".1%")
 _ROWS, _ROWS_IN_JSON = 15, 1000
+_COUNTS = ("tests", "checked", "unchecked", "undecided", "unlabelled", "rejected", "not_asked")
 
 
 def show_json(result: "Evaluation", missed: list[str]) -> None:
@@ -48,84 +36,75 @@ def show_json(result: "Evaluation", missed: list[str]) -> None:
     )
 
 
-def show(result: "Evaluation") -> None:
-    """The figures, and the head of each table that has rows."""
-    if result.production is not None:
-        print(*map(output.printable, result.verdict), sep="\n", end="\n\n")
-        _show_production(result.production, result.summary["reviews_to_halve"])
-    output.show_figures(_figures(result.summary, result.production is not None), _STYLES)
-    for sentence in result.caveats:
-        print(sentence)
-    has_slots = result.ser is not None
-    by_intent = result.by_intent if result.production is not None else result.by_intent.drop("traffic")
+def show(result: "Evaluation", details: bool) -> None:
+    """The verdict, the main figures and the first failures. With `details`, every figure and table."""
+    output.show_verdict([*result.verdict, *result.caveats])
+    figures: dict[str, Any] = {figure.title: figure.spelled for figure in result._figures(details)}
+    counts = [
+        f"{result.summary[name]:,} {name.replace('_', ' ')}" for name in _COUNTS[1:] if name in result.summary
+    ]
+    figures["tests"] = f"{result.summary['tests']:,}" + (f" ({', '.join(counts)})" if counts else "")
+    if details:
+        figures |= _more_figures(result.summary)
+    output.show_figures(figures)
     if result.groups is not None:
-        output.show_table(
-            result.groups.select(c for c in result.groups if c.count()), "By group", most=10 * _ROWS
-        )
-    tables = {
-        "Means": result.means,
-        "Intents, the worst first": result.intents,
-        "Slots, the worst first": result.slots,
-        "By intent": by_intent if has_slots else by_intent.clear(),
-        "Most confused": result.confusions,
-        "Broken": result.broken.select("count", "intent", "error", "text"),
-        "Failures, by traffic": result.failure_groups.drop("domain", *["frame"] * (not has_slots)),
-    }
-    if "changed" in result.summary:
-        shown = ("count", "baseline_intent", "predicted_intent", "difference", "text")
-        tables["Changed, and unchecked"] = result.changed.select(shown)
-    elif result.unchecked:
-        tables["Departures from the log's guess"] = result.disagreements.select(
-            "count", "intent", "difference", "text"
-        )
+        output.show_table(result._by_group(), "By group", most=10 * _ROWS if details else _ROWS)
+    tables = _tables(result) | (_more_tables(result) if details else {})
     for title, table in tables.items():
         if table.height:
-            output.show_table(table, title, _STYLES, most=_ROWS)
+            output.show_table(table, title, _STYLES, _ROWS if details else output.FEW, details)
+            if not details:
+                break
 
 
-def _show_production(table: "pl.DataFrame", reviews_to_halve: int | None) -> None:
-    lines = {}
-    for row in table.iter_rows(named=True):
-        style = ".1%" if row["rate"] in _SHARES else ".3f"
-        parts = []
-        if row["estimate"] is not None:
-            parts.append(
-                "{:{style}} ({:{style}} to {:{style}})".format(
-                    row["estimate"], row["low"], row["high"], style=style
-                )
-            )
-        if "difference" in row:
-            change, low, high = (
-                format(row[f"difference{end}"], f"+{style}") for end in ("", "_low", "_high")
-            )
-            against = (
-                "the log's model" if row["baseline"] is None else f"the baseline's {row['baseline']:{style}}"
-            )
-            parts.append(f"{change} ({low} to {high}) against {against}")
-        lines[f"  {row['rate']}"] = ", ".join(parts)
-    output.show_figures({"for that traffic": "estimates, with 95% intervals", **lines})
-    if reviews_to_halve:
-        print(f"A sample of about {reviews_to_halve:,} would halve the intervals.")
-    print()
-
-
-def _figures(summary: dict[str, Any], is_estimated: bool) -> dict[str, Any]:
-    figures = {
-        name: value for name, value in summary.items() if value is not None and name not in _SAID_ELSEWHERE
+def _tables(result: "Evaluation") -> dict[str, "pl.DataFrame"]:
+    """What there is to act on, the most pressing first."""
+    names = {"explanation": "error", "count": "traffic"}
+    tables = {
+        "Broken since the baseline": result.broken.select("count", "text", "explanation").rename(names),
+        "Failures, by traffic": result.failure_groups.select(
+            "traffic", "tests", "example", error="explanation"
+        ),
     }
-    if is_estimated:
-        figures = {
-            name: value
-            for name, value in figures.items()
-            if not name.removeprefix("baseline_").startswith(_ESTIMATED)
-        }
-    if "difference" in figures:
-        low, high = figures.pop("difference_low"), figures.pop("difference_high")
-        figures["difference"] = (
-            f"{figures['difference']:+.1%} of tests pass (95% interval {low:+.1%} to {high:+.1%})"
-        )
-        verdict = "could be noise" if figures["p_value"] >= 0.05 else "unlikely to be noise"
-        figures["p_value"] = f"{figures['p_value']:.2g} ({verdict})"
-    for side, used in figures.pop("columns").items():
-        figures[f"{side} columns"] = ", ".join(f"{role}={name}" for role, name in used.items()) or None
+    if "changed" in result.summary:
+        changed = result.changed.select("count", "text", "baseline_intent", "predicted_intent")
+        tables["Unchecked tests whose answer changed"] = changed.rename(names, strict=False)
+    elif result.unchecked:
+        departures = result.disagreements.select(traffic="count", text="text", difference="explanation")
+        tables["Unchecked tests where the model differs from the log"] = departures
+    return tables
+
+
+def _more_tables(result: "Evaluation") -> dict[str, "pl.DataFrame"]:
+    by_intent = result.by_intent if result.production is not None else result.by_intent.drop("traffic")
+    return {
+        "Intents, the worst first": result.intents,
+        "Slots, the worst first": result.slots,
+        "Means": result.means,
+        "Error rates by intent": by_intent if result._has_slots else by_intent.clear(),
+        "Most confused": result.confusions,
+    }
+
+
+def _more_figures(summary: dict[str, Any]) -> dict[str, Any]:
+    figures = {name: summary[name] for name in ("failures", "still_failing", "compared") if summary.get(name)}
+    if summary.get("p_value") is not None:
+        figures["p value"] = f"{summary['p_value']:.2g}"
+    if summary.get("reviews_to_halve"):
+        figures["tests to halve the intervals"] = f"about {summary['reviews_to_halve']:,}"
+    for side, used in summary["columns"].items():
+        figures[f"columns of the {side}"] = ", ".join(f"{role}={name}" for role, name in used.items())
     return figures
+
+
+def show_next(result: "Evaluation", tests: str, failures: Path | None, details: bool) -> None:
+    """The command that takes the work on from here."""
+    name = options.quoted(tests)
+    if result.unchecked:
+        output.show_next(f"Next, check the {result.unchecked:,} tests that are left:", f"review {name}")
+    elif failures and result.summary["failures"]:
+        output.show_next(
+            "Next, look through the failures:", f"review {name} --failures {options.quoted(failures)}"
+        )
+    elif not details:
+        print("\nFor more, add --details or --report FILE.html. To list every failure, add -o FILE.csv.")

@@ -10,10 +10,7 @@ from nludiv.failures.defaults import SIZE
 from nludiv.selection.options import SETTINGS
 from nludiv.tables.options import Reading
 
-app = typer.Typer()
 
-
-@app.command()
 @shared.labels_turns
 @options.reads
 @options.flags(SETTINGS, but=("fraction", "size"))
@@ -25,13 +22,18 @@ def failures(
     out: selection.Output = None,
     format: selection.FormatName = None,
     report: options.Report = None,
-    size: Annotated[int, typer.Option(help="Pick this many tests in all, with the kept ones.")] = SIZE,
+    size: Annotated[int, typer.Option(help="Pick this many tests, counting any kept ones.")] = SIZE,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
+    details: options.Details = False,
     json: options.Json = False,
     threads: options.Threads = None,
 ) -> None:
-    """Make tests of the requests that users reformulated or abandoned in a dialogue log."""
+    """Pick tests from the requests that users had to repeat, or gave up on.
+
+    Example:
+      nludiv failures dialogues.csv --size 100 -o failures.xlsx
+    """
     from nludiv.failures.selection import select_failures
 
     selection.check_selection_outputs(logs + labeller.files, chosen, out, format, [save_bad], [report], force)
@@ -44,4 +46,4 @@ def failures(
         **chosen,
         **reading,
     )
-    selection.finish_selection(result, out, format, report, reading, save_bad, json)
+    selection.finish_selection(result, out, format, report, reading, save_bad, json, details)

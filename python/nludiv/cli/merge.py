@@ -8,10 +8,7 @@ import typer
 from nludiv.cli import options, output, selection
 from nludiv.tables.options import Reading
 
-app = typer.Typer()
 
-
-@app.command()
 @options.reads
 def merge(
     files: Annotated[
@@ -26,16 +23,25 @@ def merge(
     ],
     only_checked: Annotated[
         bool,
-        typer.Option("--only-checked", help="Make training data: only the checked texts and their labels."),
+        typer.Option(
+            "--only-checked", help="Make training data: write only the checked texts and their labels."
+        ),
     ] = False,
     format: selection.FormatName = None,
     force: Annotated[
         bool,
-        typer.Option("--force", help="Take a sample too, and replace a file that may hold a person's work."),
+        typer.Option(
+            "--force", help="Accept a sample as input, and replace an output that may hold a person's work."
+        ),
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Join test sets or several reviewers' copies of one, or make training data of them."""
+    """Join test sets or several reviewers' copies of one, or turn them into training data.
+
+    Examples:
+      nludiv merge ann.xlsx bo.xlsx -o tests.xlsx
+      nludiv merge wrong.xlsx --only-checked -o train.yml
+    """
     from nludiv.masking import Masking
     from nludiv.testsets import merging
     from nludiv.testsets.writing import writers
@@ -47,6 +53,8 @@ def merge(
     disputed = Masking().table(result.disputed.with_columns(result.disputed["decisions"].list.join(" | ")))
     if json:
         return output.show_json({**result.summary, "table": disputed})
+    output.show_verdict([f"Wrote {result.tests.height:,} tests to {out}."])
     output.show_figures(result.summary, {"agreement": ".1%"})
     if disputed.height:
-        output.show_table(disputed, "Decided differently, and to check again", most=15)
+        output.show_table(disputed, "Tests that the reviewers disagree about", most=2 * output.FEW)
+        output.show_next("Next, settle those:", f"review {options.quoted(out)}")

@@ -15,12 +15,12 @@ import typer
 from nludiv.base.errors import InputError, check_whole
 from nludiv.base.messages import Option
 from nludiv.base.settings import settings_of, taking
+from nludiv.cli.help import OUTPUTS, READING, RUNNING
 from nludiv.masking import Masking
 from nludiv.tables import summary
 from nludiv.tables.options import DEFAULT_GAP, Reading
 
 Command = Callable[..., Any]
-_READING, _RUNNING = "Reading", "Running"
 
 
 _MASK = settings_of(Masking)["mask"].metadata
@@ -42,12 +42,12 @@ def as_flag(option: Option) -> str:
     """A Python argument that a message names, as it is typed on the command line."""
     flag = _FLAGS.get(option.name, option.name).replace("_", "-")
     if isinstance(option.value, Mapping):
-        return " ".join(f"--{flag} {_quoted(f'{key}={value}')}" for key, value in option.value.items())
+        return " ".join(f"--{flag} {quoted(f'{key}={value}')}" for key, value in option.value.items())
     if isinstance(option.value, list | tuple):
-        return " ".join(f"--{flag} {_quoted(value)}" for value in option.value)
+        return " ".join(f"--{flag} {quoted(value)}" for value in option.value)
     if option.value is None or isinstance(option.value, bool):
         return f"--no-{flag}" if option.value is False else f"--{flag}"
-    return f"--{flag} {_quoted(option.value)}"
+    return f"--{flag} {quoted(option.value)}"
 
 
 def as_arguments(logs: Sequence[str], given: Mapping[str, object]) -> str:
@@ -55,11 +55,11 @@ def as_arguments(logs: Sequence[str], given: Mapping[str, object]) -> str:
     typed = {name: value for name, value in given.items() if value and value != _USUAL.get(name)}
     if given.get("header") is False:
         typed["header"] = False
-    return " ".join([*map(_quoted, logs), *(as_flag(Option(*option)) for option in typed.items())])
+    return " ".join([*map(quoted, logs), *(as_flag(Option(*option)) for option in typed.items())])
 
 
-def _quoted(value: object) -> str:
-    """So that advice can be pasted into a shell."""
+def quoted(value: object) -> str:
+    """A value as it is typed in a shell."""
     return shlex.quote(str(value))
 
 
@@ -72,75 +72,83 @@ def _cap_libraries(threads: int | None) -> int | None:
 
 
 Logs = Annotated[
-    list[str], typer.Argument(metavar="LOG...", help="Files, folders or globs.", show_default=False)
+    list[str], typer.Argument(metavar="LOG...", help="The log: files, folders or globs.", show_default=False)
 ]
 Column = Annotated[
     list[str] | None,
     typer.Option(
         "--column",
         metavar="ROLE=NAME",
-        help="Name a column, as in text=Query, text=request.input.text or by position text=3. Repeatable.",
-        rich_help_panel=_READING,
+        help="Say which column has a role, as in text=Query, text=request.input.text or text=3. Repeatable.",
+        rich_help_panel=READING,
     ),
 ]
 SkipBad = Annotated[
-    bool, typer.Option("--skip-bad", help="Pass over bad rows and count them.", rich_help_panel=_READING)
+    bool,
+    typer.Option(
+        "--skip-bad", help="Skip the rows that cannot be read, and count them.", rich_help_panel=READING
+    ),
 ]
 Encoding = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
         help="The encoding of text files that are not UTF-8, such as cp1252.",
-        rich_help_panel=_READING,
+        rich_help_panel=READING,
     ),
 ]
 Sheet = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="A worksheet to read. Repeatable.", rich_help_panel=_READING),
+    typer.Option(metavar="NAME", help="A worksheet to read. Repeatable.", rich_help_panel=READING),
 ]
 Header = Annotated[
     bool | None,
     typer.Option(
-        help="With columns by position: whether the first row is a header.", rich_help_panel=_READING
+        help="Say whether the first row is a header, when columns are named by position.",
+        rich_help_panel=READING,
     ),
 ]
 Gap = Annotated[
     str,
     typer.Option(
-        help="Without dialogue ids, a user's silence of more than this ends a dialogue.",
-        rich_help_panel=_READING,
+        metavar="TIME",
+        help="In a log without dialogue ids, a user's silence of this length ends a dialogue.",
+        rich_help_panel=READING,
     ),
 ]
 DateOrder = Annotated[
     str | None,
-    typer.Option(metavar="dmy|mdy", help="How to read a date such as 01/02/2024.", rich_help_panel=_READING),
+    typer.Option(metavar="dmy|mdy", help="How to read a date such as 01/02/2024.", rich_help_panel=READING),
 ]
 Timezone = Annotated[
     str | None,
     typer.Option(
         metavar="ZONE",
-        help="The zone of times that name none, such as Europe/Berlin.",
+        help="The time zone of the log's local times, such as Europe/Berlin.",
         show_default="UTC",
-        rich_help_panel=_READING,
+        rich_help_panel=READING,
     ),
 ]
 SaveBad = Annotated[
-    Path | None, typer.Option(help="Skip bad rows, and write them to this table.", rich_help_panel=_READING)
+    Path | None, typer.Option(help="Skip bad rows, and write them to this table.", rich_help_panel=READING)
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.", rich_help_panel=_RUNNING)]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print the whole result as JSON.", rich_help_panel=OUTPUTS)
+]
+Details = Annotated[bool, typer.Option("--details", help="Print every figure, and longer tables.")]
 Threads = Annotated[
     int | None,
-    typer.Option(help="Use at most this many threads.", callback=_cap_libraries, rich_help_panel=_RUNNING),
+    typer.Option(help="Use at most this many threads.", callback=_cap_libraries, rich_help_panel=RUNNING),
 ]
-Seed = Annotated[int, typer.Option(help="Seed for all that is drawn at random.", rich_help_panel=_RUNNING)]
+Seed = Annotated[int, typer.Option(help="The seed for random choices.", rich_help_panel=RUNNING)]
 Mask = Annotated[bool, typer.Option(help=_MASK["help"], rich_help_panel=_MASK["panel"])]
 Force = Annotated[
     bool,
     typer.Option(
-        "--force", help="Replace outputs even if they may hold a person's work.", rich_help_panel=_RUNNING
+        "--force", help="Replace outputs even if they may hold a person's work.", rich_help_panel=RUNNING
     ),
 ]
-Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML page.")]
+Report = Annotated[Path | None, typer.Option(help="Write a report as one HTML page.")]
 
 
 def columns(choices: list[str] | None) -> dict[str, str]:
@@ -244,13 +252,16 @@ def check_outputs(
 ) -> None:
     """Claim every output of a command, before its long work. `tables` must have the ending of one.
 
-    An output is refused if it is an input or another output too, or, without `force`, if it may hold a
-    person's work. The output `tests` alone may replace a file of `keep`. An earlier output in a folder of
-    `logs` is not read, and so is no input; in a folder of the other `inputs` it is.
+    An output is refused if it is also an input or another output. Without `force`, it is also refused if it
+    may hold a person's work. Only the output `tests` may replace a file of `keep`. An earlier output that
+    lies in a folder of `logs` may be replaced, because reading a log skips nludiv's own files.
     """
     from nludiv.formats.sources import format_to_write, is_passed_over, paths
     from nludiv.tables import files, guard
 
+    # Each name must be a file by itself. In Python, a list of other strings would be read as texts.
+    for name in (*logs, *keep, *inputs):
+        paths(name)
     taken, kept = {path.resolve() for path in paths(list(inputs))}, guard.Kept.of(paths(list(keep)))
     logged = {path.resolve() for path in paths(logs)}
     for path in filter(None, tables):

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,11 @@ from nludiv.tables import summary
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+FEW = 5
+"""The rows of a table in a result that must fit one screen."""
+_SHORT_CELL, _LONG_CELL = 60, 300
 
 
 def printable(text: str) -> str:
@@ -55,37 +60,59 @@ def _cell(value: Any, style: str | None) -> str:
     return printable(", ".join(map(str, value)) if isinstance(value, list) else str(value))
 
 
+def show_verdict(sentences: Iterable[str]) -> None:
+    """Print the sentences that a result starts with."""
+    print(*map(printable, sentences), sep="\n", end="\n\n")
+
+
 def show_figures(figures: Mapping[str, Any], styles: Mapping[str, str] | None = None) -> None:
-    """Print what was read, then named figures, one a line. `styles` has a format for some of them."""
-    read = [line for record in _newly_read() for line in record.lines()]
-    width = max(map(len, [*figures, *dict(read)]))
-    for name, text in read:
-        print(f"{name:<{width}}  {printable(text)}")
-    for name, value in figures.items():
-        print(f"{name.replace('_', ' '):<{width}}  {_cell(value, (styles or {}).get(name))}")
+    """Print named figures, one a line, and then what was read. `styles` has a format for some of them."""
+    lines = [
+        (name.replace("_", " "), _cell(value, (styles or {}).get(name))) for name, value in figures.items()
+    ]
+    lines += [(name, printable(text)) for record in _newly_read() for name, text in record.lines()]
+    width = max((len(name) for name, _ in lines), default=0)
+    for name, text in lines:
+        print(f"{name:<{width}}  {text}")
+
+
+def show_next(purpose: str, *commands: str) -> None:
+    """Print what to do next, with the arguments of the commands that do it."""
+    print(f"\n{purpose}", *(f"  nludiv {printable(command)}" for command in commands), sep="\n")
 
 
 def show_table(
-    table: "pl.DataFrame", title: str = "", styles: Mapping[str, str] | None = None, most: int | None = None
+    table: "pl.DataFrame",
+    title: str = "",
+    styles: Mapping[str, str] | None = None,
+    most: int | None = None,
+    details: bool = False,
 ) -> None:
-    """Print a table, or its first `most` rows. `styles` holds a format specification for some columns."""
+    """Print a table, or its first `most` rows. `styles` holds a format specification for some columns.
+
+    A long cell is cut short, but with `details` only if it is very long.
+    """
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
+    longest, shown = _LONG_CELL if details else _SHORT_CELL, table[:most]
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for name, dtype in table.schema.items():
-        drawn.add_column(
-            Text(printable(name)), justify="right" if dtype.is_numeric() else "left", overflow="fold"
-        )
-    for row in table[:most].iter_rows(named=True):
-        drawn.add_row(*(Text(_cell(value, (styles or {}).get(name))) for name, value in row.items()))
+        header = Text(printable(name.replace("_", " ")))
+        drawn.add_column(header, justify="right" if dtype.is_numeric() else "left", overflow="fold")
+    for row in shown.iter_rows(named=True):
+        cells = (_cell(value, (styles or {}).get(name)) for name, value in row.items())
+        drawn.add_row(*(Text(cell if len(cell) <= longest else cell[: longest - 1] + "…") for cell in cells))
+    if shown.height < table.height:
+        title += f" (the first {shown.height:,} of {table.height:,})"
     if title:
         print(f"\n{title}")
-    Console(width=None if sys.stdout.isatty() else 10_000).print(drawn)
-    if drawn.row_count < table.height:
-        print(f"... and {table.height - drawn.row_count:,} more")
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(drawn)
+    print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
 
 
 @contextmanager

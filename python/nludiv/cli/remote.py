@@ -20,16 +20,16 @@ def _flag(help: str, metavar: str | None = None) -> Any:
     return typer.Option(help=help, metavar=metavar, rich_help_panel=f"Server (its key is in {KEY_VARIABLE})")
 
 
-KeyHeader = Annotated[str | None, _flag("The header for a key that is no bearer token.", "NAME")]
+KeyHeader = Annotated[str | None, _flag("Send the key in this header, and not as a bearer token.", "NAME")]
 Concurrency = Annotated[int, _flag("Make this many calls at once.")]
-Timeout = Annotated[float, _flag("Give up a try after this many seconds.")]
-Retries = Annotated[int, _flag("Try a call again this often after a timeout, a 429 or a server's error.")]
+Timeout = Annotated[float, _flag("Give up on a call after this many seconds.")]
+Retries = Annotated[int, _flag("How often to repeat a call after a timeout, a 429 or a server error.")]
 
 
 def _judge(
     judge: Annotated[str | None, _flag("Label with the LLM of this OpenAI-compatible server.", "URL")] = None,
     judge_model: Annotated[str | None, _flag("The LLM's name on that server.", "NAME")] = None,
-    cache: Annotated[bool, _flag("Keep the judge's answers, so that a stopped run resumes.")] = True,
+    cache: Annotated[bool, _flag("Do not keep the judge's answers for a later run.")] = True,
     key_header: KeyHeader = None,
     concurrency: Concurrency = Client.concurrency,
     timeout: Timeout = Client.timeout,
@@ -64,14 +64,18 @@ def _endpoints(
     model_name: Annotated[
         str | None, _flag("The model's name on an OpenAI-compatible server.", "NAME")
     ] = None,
-    baseline_model_name: Annotated[str | None, _flag("The earlier model's, if it differs.", "NAME")] = None,
+    baseline_model_name: Annotated[
+        str | None, _flag("The baseline's name there, if it differs.", "NAME")
+    ] = None,
     tools: Annotated[
         Path | None, _flag("Tools or a system prompt to send in place of the tests' own.", "FILE")
     ] = None,
-    template: Annotated[str | None, _flag("The JSON to post to any other, with {{text}}.", "FILE")] = None,
+    template: Annotated[
+        str | None, _flag("The JSON to post to any other kind of server, with {{text}} in it.", "FILE")
+    ] = None,
     path: Annotated[
         list[str] | None,
-        _flag("Where its answer has the intent, slots or confidence. Repeatable.", "ROLE=PATH"),
+        _flag("Where that server's answer has the intent, slots or confidence. Repeatable.", "ROLE=PATH"),
     ] = None,
     key_header: KeyHeader = None,
     concurrency: Concurrency = Client.concurrency,
@@ -111,4 +115,4 @@ def _endpoints(
 
 
 calls_models = options.group("endpoints", _endpoints)
-"""Gives a command the flags of a model's server. Its parameter `endpoints` makes them of two names."""
+"""Adds the flags of a model's server. Its parameter `endpoints` turns two URLs into `Endpoint`s."""

@@ -8,10 +8,7 @@ import typer
 from nludiv.cli import options, output
 from nludiv.tables.options import Reading
 
-app = typer.Typer()
 
-
-@app.command()
 @options.reads
 def review(
     file: Annotated[
@@ -22,7 +19,7 @@ def review(
     labels: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="FILE", help="Offer only the intents of this log or training set, and its slots."
+            metavar="FILE", help="Offer the intents and slot names of this log or training set. Repeatable."
         ),
     ] = None,
     failures: Annotated[
@@ -33,9 +30,15 @@ def review(
         ),
     ] = None,
     port: Annotated[int, typer.Option(help="Listen on this port of 127.0.0.1.", show_default="any")] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page in the browser.")] = True,
+    browser: Annotated[bool, typer.Option(help="Only print the address of the page.")] = True,
 ) -> None:
-    """Review a file in the browser, an item at a time. Each decision is saved into the file at once."""
+    """Check tests or turns in the browser, one at a time.
+
+    Each decision is saved into the file at once.
+
+    Example:
+      nludiv review tests.xlsx --labels log.csv
+    """
     import webbrowser
 
     from nludiv.review.server import Server
@@ -48,5 +51,9 @@ def review(
         # A browser that runs in the terminal would not return before the page is served.
         Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
     server.run()
-    print()
-    output.show_figures(session.progress)
+    progress = session.progress
+    left = progress.pop("to check")
+    done = ", ".join(f"{count:,} {state}" for state, count in progress.items())
+    print(f"\nThe review has {done}, and {left:,} still to check.")
+    if session.kind == "tests":
+        output.show_next("For the figures:", f"evaluate {options.quoted(file)}")

@@ -11,10 +11,7 @@ from nludiv.cli.evaluation import load_model
 from nludiv.samples.defaults import ASKED, SAMPLE_SETTINGS, SAMPLE_SIZE
 from nludiv.tables.options import Reading
 
-app = typer.Typer()
 
-
-@app.command()
 @options.reads
 @remote.calls_models
 @options.flags(SAMPLE_SETTINGS)
@@ -31,25 +28,35 @@ def sample(
         str | None,
         typer.Option(
             metavar="FILE|URL|MODULE:FUNCTION",
-            help="A candidate model. Draw only the requests that it answers otherwise than the log.",
+            help="A new model, or its predictions. Draw only the requests that it answers differently.",
         ),
     ] = None,
     ask: Annotated[
         int | None,
-        typer.Option(help="Ask a server or a function this many requests.", show_default=f"{ASKED:,}"),
+        typer.Option(
+            help="Send this many requests to the server or function of --against.", show_default=f"{ASKED:,}"
+        ),
     ] = None,
     prediction_column: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="ROLE=NAME", help="--column, for the candidate's file.", rich_help_panel="Reading"
+            metavar="ROLE=NAME",
+            help="Like --column, but for the file of --against.",
+            rich_help_panel="Reading",
         ),
     ] = None,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
+    details: options.Details = False,
     json: options.Json = False,
     threads: options.Threads = None,
 ) -> None:
-    """Draw a sample of a log's traffic, to learn how good production is or whether a new model is better."""
+    """Draw a sample of a log's traffic, to learn how good production is or whether a new model is better.
+
+    Examples:
+      nludiv sample log.csv -o sample.xlsx
+      nludiv sample log.csv --against new.csv -o versus.xlsx
+    """
     from nludiv.samples.sample import sample
 
     candidate: Any = endpoints(against, None)[0] or against
@@ -70,4 +77,4 @@ def sample(
         **chosen,
         **reading,
     )
-    selection.finish_selection(result, out, format, report, reading, save_bad, json)
+    selection.finish_selection(result, out, format, report, reading, save_bad, json, details)

@@ -10,10 +10,7 @@ from nludiv.cli.options import Json, Logs, Report, SaveBad, Threads
 from nludiv.selection.options import TOPIC_SETTINGS
 from nludiv.tables.options import Reading
 
-app = typer.Typer()
 
-
-@app.command()
 @options.reads
 @options.flags(TOPIC_SETTINGS)
 def topics(
@@ -21,10 +18,11 @@ def topics(
     reading: Reading,
     chosen: dict[str, Any],
     count: Annotated[
-        int | None, typer.Option(help="How many topics.", show_default="by the size of the log, up to 100")
+        int | None,
+        typer.Option(help="Find this many topics.", show_default="by the size of the log, up to 100"),
     ] = None,
     intent: Annotated[
-        str | None, typer.Option(help="Take only this intent's rows, such as the fallback's.")
+        str | None, typer.Option(help="Take only the requests of this intent, such as the fallback.")
     ] = None,
     out: Annotated[Path | None, typer.Option("--output", "-o", help="Write the topics to a table.")] = None,
     save_members: Annotated[
@@ -33,10 +31,15 @@ def topics(
     report: Report = None,
     save_bad: SaveBad = None,
     force: options.Force = False,
+    details: options.Details = False,
     json: Json = False,
     threads: Threads = None,
 ) -> None:
-    """Find what a log's requests are about, or those of one intent."""
+    """Find what a log's requests are about.
+
+    Example:
+      nludiv topics log.csv --intent fallback
+    """
     import polars as pl
 
     from nludiv.formats.sources import write_table
@@ -51,7 +54,8 @@ def topics(
         result.report(report)
     if json:
         return output.show_json({**result.summary, "table": result.topics})
-    output.show_figures({name: value for name, value in result.summary.items() if value != {}})
+    output.show_verdict(result.verdict)
+    output.show_figures({"masked": result.summary["masked"]} if result.summary["masked"] else {})
     short = result.topics.select(
         "topic",
         "rows",
@@ -59,4 +63,4 @@ def topics(
         pl.col("terms").list.head(4).list.join(", "),
         example=pl.col("examples").list.first(),
     )
-    output.show_table(short, "Topics", {"share": ".1%"}, most=10 if out else None)
+    output.show_table(short, "Topics", {"share": ".1%"}, None if details else 15, details)

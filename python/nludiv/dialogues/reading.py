@@ -14,7 +14,7 @@ from nludiv.dialogues.marks import Conventions
 from nludiv.dialogues.steps import Steps
 from nludiv.dialogues.turns import Dialogues, assemble
 from nludiv.formats import spans
-from nludiv.formats.sources import Source, sheets
+from nludiv.formats.sources import Source, name_of, sheets
 from nludiv.tables import options, times, zones
 from nludiv.tables.columns import Columns
 from nludiv.tables.options import Reading as Reading
@@ -153,7 +153,7 @@ def load(source: Source, steps: Steps | None = None, **reading: Unpack[Reading])
     if isinstance(source, Dialogues):
         return source
     reader = DialogueReader(reading, steps=steps)
-    dialogues = reader.read(source)
+    dialogues = replace(reader.read(source), name=name_of(source))
     reader.bad.report()
     turns = dialogues.turns
     if not dialogues.cannot_label:

@@ -189,7 +189,7 @@ def _turn_numbers(column: pl.Series) -> tuple[pl.Series, dict[int, str]]:
     text = cells.trimmed(column)
     values = cells.numbers(text.str.normalize("NFKC"))
     numbers = values.set((values != values.floor()).fill_null(False), None).cast(pl.Int64, strict=False)
-    advice = "is no whole number; if this column is not the turn number, give "
+    advice = "is not a whole number; if this column is not the turn number, give "
     return numbers, {
         row: Cause(f"{column.name} {text[row]!r} {advice}", Option("columns", {"turn": ""}))
         for row in (numbers.is_null() & text.is_not_null()).arg_true()

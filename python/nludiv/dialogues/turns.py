@@ -43,6 +43,8 @@ class Dialogues:
     """How many replies, notes and turns were left out, by reason."""
     steps: Steps | None = None
     """The steps that the ids in the column `_steps` refer to, if the turns have that column."""
+    name: str = ""
+    """What a report calls the log."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

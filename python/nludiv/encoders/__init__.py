@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nludiv.base.arrays import as_matrix, as_texts
 from nludiv.base.errors import InputError, check_choice
+from nludiv.base.messages import Option
 from nludiv.encoders import hub
 from nludiv.encoders.fasttext import POOLINGS, FastTextEncoder
 from nludiv.encoders.fasttext_library import LibraryEncoder, LibraryModel, is_classifier
@@ -53,7 +54,7 @@ class Untrained:
         return self._trained.encode(listed)
 
 
-def load_encoder(spec: Spec, *, pooling: str = "word") -> Any:
+def load_encoder(spec: Spec, *, pooling: str = "word") -> Encoder:
     """An object whose `encode(texts)` gives a float32 matrix with a row for each text.
 
     `spec` is "fasttext" (trained on the log), "fasttext:en" (pretrained, from the Hugging Face hub), the path
@@ -68,6 +69,7 @@ def load_encoder(spec: Spec, *, pooling: str = "word") -> Any:
     if isinstance(spec, LibraryModel):
         return LibraryEncoder(spec, pooling)
     if not isinstance(spec, str | os.PathLike):
+        _refuse_pooling(pooling)
         if not callable(getattr(spec, "encode", None)):
             raise InputError(f"an encoder needs a method encode(texts), which a {type(spec).__name__} lacks")
         return spec
@@ -82,6 +84,7 @@ def load_encoder(spec: Spec, *, pooling: str = "word") -> Any:
     if kind == "hf" or path.is_dir():
         from nludiv.encoders.transformer import TransformerEncoder
 
+        _refuse_pooling(pooling)
         return TransformerEncoder.open(hub.transformer_folder(name) if kind == "hf" else path)
     if not path.exists():
         raise InputError(
@@ -89,6 +92,11 @@ def load_encoder(spec: Spec, *, pooling: str = "word") -> Any:
             " .ftz file, or a folder"
         )
     return LibraryEncoder(path, pooling) if is_classifier(path) else FastTextEncoder(path, pooling)
+
+
+def _refuse_pooling(pooling: str) -> None:
+    if pooling != POOLINGS[0]:
+        raise InputError(Option("pooling"), " applies only to fastText models, and this encoder is not one")
 
 
 def vectors_of(encoder: Encoder, texts: list[str]) -> NDArray[np.float32]:

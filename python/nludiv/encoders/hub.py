@@ -37,7 +37,7 @@ def _fetching(repository: str) -> Iterator[None]:
 def fasttext_model(language: str) -> Path:
     """The pretrained word vectors of one of fastText's 157 languages."""
     if not re.fullmatch("[a-z]{2,3}", language):
-        raise InputError(f"{language!r} is no language code of fastText; write it as in fasttext:en")
+        raise InputError(f"{language!r} is not one of fastText's language codes; write it as in fasttext:en")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     repository = f"facebook/fasttext-{language}-vectors"

@@ -9,7 +9,29 @@ import polars as pl
 from nludiv.masking import Masking
 from nludiv.report import charts
 
-_TRANSCRIPTS, _TURNS, _SERIES = 30, 30, 6
+_TRANSCRIPTS, _TURNS, _SERIES, _GROUPS = 30, 30, 6, 8
+
+
+def first_chart(summary: dict[str, Any], groups: pl.DataFrame | None) -> charts.Intervals:
+    """The score of the whole log and of its largest groups or, with no score, their shares of trouble."""
+    rows = [("All dialogues", summary)]
+    if groups is not None:
+        keys = groups.columns[: groups.columns.index("dialogues")]
+        largest = groups.filter(pl.col("dialogues").rank("ordinal", descending=True) <= _GROUPS)
+        rows += [(", ".join(f"{key} {row[key]}" for key in keys), row) for row in largest.to_dicts()]
+    if summary["score"] is None:
+        shares = [
+            charts.Estimate(name, row["trouble_rate"])
+            for name, row in rows
+            if row.get("trouble_rate") is not None
+        ]
+        return charts.Intervals("Requests with a sign of trouble", shares)
+    scores = [
+        charts.Estimate(name, row["score"], row["score_low"], row["score_high"])
+        for name, row in rows
+        if row["score"] is not None
+    ]
+    return charts.Intervals("The UE score, from 0 to 1", scores, ".3f")
 
 
 def context(all_turns: pl.DataFrame, low_quality: pl.DataFrame, masking: Masking) -> dict[str, Any]:

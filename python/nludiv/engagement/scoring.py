@@ -17,7 +17,7 @@ from nludiv.dialogues.reading import Reading, as_text, load
 from nludiv.dialogues.rows import making_room
 from nludiv.dialogues.statuses import A, F, N
 from nludiv.dialogues.turns import Dialogues
-from nludiv.engagement import feedback, labelling, long_replies, page
+from nludiv.engagement import feedback, labelling, long_replies, page, verdict
 from nludiv.engagement.calibration import Calibration, Verdicts
 from nludiv.engagement.formula import RATES, check_alpha
 from nludiv.engagement.grouping import first_values, named_columns
@@ -105,7 +105,17 @@ class Scores(Result):
             lambda every: replace(self, by=self.by[:1], every=every).groups,
         )
         turns = self.turns.with_columns(self._ids.gather(self._log.numbers))
-        return "scores.html", page.context(turns, self.low_quality, self._masking) | {"trend": trend}
+        return "scores.html", page.context(turns, self.low_quality, self._masking) | {
+            "about": {"Log": self._log.name, "Statuses from": verdict.origins(self.summary["labels"])},
+            "chart": page.first_chart(self.summary, replace(self, every=None).groups),
+            "figures": verdict.figures(self.summary, details=True),
+            "trend": trend,
+        }
+
+    @property
+    def verdict(self) -> list[str]:
+        """The score and what limits it, in a few plain sentences."""
+        return verdict.sentences(self.summary)
 
     @property
     def score(self) -> float | None:

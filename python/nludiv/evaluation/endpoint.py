@@ -100,6 +100,12 @@ class Endpoint:
         return f"Endpoint({self._client.name!r})"
 
     @property
+    def name(self) -> str:
+        """What a report calls this model: its name if it has one, and the URL without any secret."""
+        model = self._changes.get("model")
+        return f"{model} at {self._client.name}" if model else self._client.name
+
+    @property
     def takes_requests(self) -> bool:
         """Whether the server is sent the whole request of a test that has one."""
         return self._is_chat or (self._is_host and not self._paths) or "request" in self._used

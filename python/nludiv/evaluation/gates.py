@@ -8,6 +8,7 @@ import polars as pl
 from nludiv.base.errors import InputError, check_choice
 from nludiv.base.messages import Option, some_of
 from nludiv.evaluation.classes import SCORES
+from nludiv.evaluation.figures import TITLES
 
 Limit = float | Mapping[str, float] | None
 
@@ -22,10 +23,14 @@ _AT_LEAST = (
     "out_of_scope_recall",
     *SCORES,
 )
-_COUNTS = ("failures", "broken", "still_failing")
+_COUNTS = {
+    "failures": "the number of failures",
+    "broken": "the number of broken tests",
+    "still_failing": "the number of tests that still fail",
+}
 _AT_MOST = ("ser", "semer", "irer", *_COUNTS)
 _ON_THE_DIFFERENCE = ("fail_if_worse", "min_difference")
-_SIGNIFICANT = 0.05
+SIGNIFICANT = 0.05
 
 
 def missed(
@@ -34,7 +39,7 @@ def missed(
     intents: pl.DataFrame,
     limits: Mapping[str, Limit],
 ) -> list[str]:
-    """A sentence for each limit that a figure misses. A limit with no figure under it is an error."""
+    """A sentence for each limit that a figure misses. A limit on a figure that is undefined is an error."""
     sentences = []
     for name, given in limits.items():
         if given is None or given is False:
@@ -48,7 +53,7 @@ def missed(
             )
         if figures["failures"] is None:
             raise InputError(
-                "no test is checked, so there is nothing to hold to a threshold; review the tests (put ok"
+                "no test is checked, so a threshold cannot be checked; review the tests (put ok"
                 " under `review`, or correct the label), or if people labelled them already, give ",
                 Option("checked", True),
             )
@@ -69,7 +74,8 @@ def missed(
             if not (0 <= limit <= 1 if is_least or name == "irer" else limit >= 0):
                 raise InputError(f"the threshold {limit} for {name} is out of range; write 90% as 0.9")
             if round(value, 12) < limit if is_least else round(value, 12) > limit:
-                sentences.append(f"{title} is {value:.4g}, {'below' if is_least else 'above'} {limit:g}")
+                wanted = f"{'at least' if is_least else 'at most'} {limit:g}"
+                sentences.append(f"{title} is {value:.4g}, but it must be {wanted}")
             elif production is not None and name not in _COUNTS and figures["reviews_counted"]:
                 _check_reach(name, limit, production)
     return sentences
@@ -89,11 +95,15 @@ def _on_the_difference(name: str, limit: Limit, figures: Mapping[str, Any]) -> l
     gain, low, high = (100 * figures[f"difference{end}"] for end in ("", "_low", "_high"))
     measured = f"the difference is {gain:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
     if name == "fail_if_worse":
-        is_worse = gain < 0 and figures["p_value"] < _SIGNIFICANT
+        is_worse = gain < 0 and figures["p_value"] < SIGNIFICANT
         return [f"the model is significantly worse than the baseline: {measured}"] if is_worse else []
     if not isinstance(limit, int | float) or not -1 <= limit <= 1:
         raise InputError(Option(name, limit), " is out of range; write 2 points as 0.02")
-    return [] if round(low - 100 * limit, 10) >= 0 else [f"{measured}, so it may be below {100 * limit:+g}"]
+    return (
+        []
+        if round(low - 100 * limit, 10) >= 0
+        else [f"{measured}, but it must surely be at least {100 * limit:+g}"]
+    )
 
 
 def _held(
@@ -108,12 +118,12 @@ def _held(
             parts = (
                 ["checked tests of that kind, and ", Option("out_of_scope")] if "scope" in name else [needs]
             )
-            raise InputError(f"there is no {name} to hold to a threshold; it needs ", *parts)
-        yield name.replace("_", " "), figures[name], given
+            raise InputError(f"the threshold for {name} cannot be checked; it needs ", *parts)
+        yield (TITLES | _COUNTS)[name], figures[name], given
         return
     values = dict(intents.filter(pl.col("tests") > 0).select("name", name).rows())
     if not values:
-        raise InputError(f"there is no {name} to hold to a threshold; it needs tests with an intent")
+        raise InputError(f"the threshold for {name} cannot be checked; it needs tests with an intent")
     spellings = {intent.lower(): intent for intent in values}
     named = dict(given) if isinstance(given, Mapping) else {"*": given}
     limits = dict.fromkeys(values, named.pop("*")) if "*" in named else {}

@@ -13,10 +13,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def describe(failure: dict[str, object]) -> str:
     """What went wrong with one test."""
-    lines = [f"intent: expected {failure['intent']}, predicted {failure['predicted_intent']}"]
-    errors = failure["slot_errors"]
-    for slot in errors if isinstance(errors, list) else []:
-        lines.append(f"{slot['name']}: expected {slot['expected']!r}, predicted {slot['predicted']!r}")
+    lines = str(failure["explanation"]).split("; ")
     if failure.get("predicted_calls"):
         lines = [f"expected: {failure['calls']}", f"predicted: {failure['predicted_calls']}"]
     if "baseline_error" in failure:
@@ -29,11 +26,12 @@ def describe(failure: dict[str, object]) -> str:
 def write(results: pl.DataFrame, is_scored: pl.Series, file: BinaryIO) -> None:
     """Write an evaluation's `results`. A test that no rate rests on is skipped."""
     totals = f'name="nludiv" tests="{results.height}" failures="{results["error"].count()}" errors="0"'
-    totals += f' skipped="{(~is_scored).sum()}"' * (not is_scored.all())
+    if not is_scored.all():
+        totals += f' skipped="{(~is_scored).sum()}"'
     file.write(
         f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {totals}>\n<testsuite {totals}>\n'.encode()
     )
-    columns = ("id", "text", "intent", "predicted_intent", "error", "slot_errors", "review")
+    columns = ("id", "text", "intent", "error", "explanation", "review")
     table = results.select(
         *columns, pl.selectors.matches("^baseline_|calls$|^is_undecided$"), is_scored=is_scored
     )
@@ -41,7 +39,7 @@ def write(results: pl.DataFrame, is_scored: pl.Series, file: BinaryIO) -> None:
         name = f"{row['text']} [{row['id']}]"
         case = f"<testcase classname={quoteattr(row['intent'] or 'tests')} name={quoteattr(name)}>"
         if row["error"]:
-            case += f"<failure message={quoteattr(row['error'])}>{escape(describe(row))}</failure>"
+            case += f"<failure message={quoteattr(row['explanation'])}>{escape(describe(row))}</failure>"
         elif not row["is_scored"]:
             cause = "undecided" if row.get("is_undecided") else "no label"
             case += f'<skipped message="{"not checked" if row["review"] == TO_CHECK else cause}"/>'

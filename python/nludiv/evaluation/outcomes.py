@@ -124,7 +124,7 @@ def _decided(
         if missing := int(
             (confidence.is_null() & predicted["intent"].is_not_null() & top.ne_missing(fallback)).sum()
         ):
-            whose = "baseline's " * is_baseline + "predictions"
+            whose = "baseline's predictions" if is_baseline else "predictions"
             if not confidence.count() and not is_baseline:
                 advice = Option("prediction_columns", {"confidence": "NAME"})
                 raise InputError(
@@ -203,7 +203,7 @@ def _of_calls(tests: pl.DataFrame, predicted: pl.DataFrame, outcomes: pl.DataFra
         .join(found, "row", "left", maintain_order="left")
     )
     is_judged = found["is_judged"].fill_null(False)
-    # An answer that is also right may have other tools, and is no confusion.
+    # An answer that is also right may have other tools, so it is not counted as a confusion.
     has_passed = is_judged & found["error"].is_null()
     return outcomes.with_columns(
         *(found[name].zip_with(is_judged, outcomes[name]) for name in ("error", "slot_errors")),

@@ -14,18 +14,28 @@ import polars as pl
 from nludiv.base import runtime
 from nludiv.base.errors import InputError, check_strings
 from nludiv.base.messages import Option, Place, some_of
-from nludiv.evaluation import calls, carried, caveats, classes, gates, grouping, noise, production, truth
+from nludiv.evaluation import (
+    calls,
+    carried,
+    caveats,
+    classes,
+    gates,
+    grouping,
+    naming,
+    noise,
+    production,
+    truth,
+)
 from nludiv.evaluation.answers import TEST, lined_up
 from nludiv.evaluation.endpoint import Endpoint
 from nludiv.evaluation.models import Model, can_answer_steps
 from nludiv.evaluation.outcomes import CHANGED, Criteria, aligned, compare
-from nludiv.evaluation.predictions import Predictions, for_tests, is_a_source
+from nludiv.evaluation.predictions import Predictions, as_model, for_tests, is_a_source, is_listed
 from nludiv.evaluation.rates import RATES, rates
 from nludiv.evaluation.results import Evaluation
 from nludiv.evaluation.truth import LOGGED
 from nludiv.formats.sources import Source, format_to_write, paths, tests_of
 from nludiv.masking import Masking
-from nludiv.remote.client import is_url
 from nludiv.remote.journal import Journal
 from nludiv.sampling import design, progress
 from nludiv.tables import files
@@ -67,17 +77,21 @@ def evaluate(
 ) -> Evaluation:
     """Compare a model's predictions with a test set, and perhaps with those of a `baseline`.
 
-    Predictions are a source, joined by id or else by text, or a function from a list of texts to a list of
-    intents, of dicts with `intent` and `slots`, or of replies with tool calls. Leave them out if they are a
-    column of the tests' own file, or to score the answers that picked tests carry.
-    They may also come from a running model: an `Endpoint`, or the URL of a server. `save_predictions`
-    writes a model's to a table, which with `force` may replace any file. A test with no prediction is an
-    error.
-
-    The rates rest on the tests that a person has checked; `checked` says that people labelled them all. A
-    prediction with a confidence under `threshold` is no intent, and no intent counts as `out_of_scope`. For a
-    sample, every figure is weighted by the traffic. `by` names columns to give the rates for each value of.
-    Raw predictions get the stand-ins of their masked tests. With `mask`, the result shows no identifier.
+    Args:
+        tests: The tests. Only those that a person has checked count in the rates.
+        predictions: A table or file, which is joined to the tests by id or text. It may also be a Series, an
+            array or a list with a label for each test, in their order. A function gets a list of texts, and
+            returns intents, dicts with `intent` and `slots`, or replies with tool calls. An `Endpoint` or a
+            URL names a server. Leave this out to score the answers that the tests' own file holds.
+        baseline: An earlier model, in any of those forms.
+        checked: Count every test as checked, because people labelled them.
+        intent_only: Ignore slots.
+        threshold: Treat a prediction with a lower confidence as a fallback.
+        out_of_scope: The intent, or intents, for which a fallback is the right answer.
+        by: Columns to give the rates for, value by value.
+        prediction_columns: Like `columns`, but for the predictions.
+        mask: Show no identifier in the result.
+        save_predictions: Write the model's answers to this table. With `force`, it may replace any file.
 
     >>> tests = [{"text": "play [artist : Nina]", "intent": "play"}, {"text": "stop", "intent": "stop"}]
     >>> result = evaluate(tests, lambda texts: [{"intent": "play", "slots": {}} for text in texts])
@@ -91,10 +105,8 @@ def evaluate(
     by = check_strings("by", by)
     with runtime.using(threads):
         source = tests_of(tests)
-        given = truth.read(source, reading, is_a_source(predictions))
-        predictions, baseline = (
-            Endpoint(str(side)) if is_url(side) else side for side in (predictions, baseline)
-        )
+        given = truth.read(source, reading, is_a_source(predictions) and not is_listed(predictions))
+        predictions, baseline = (as_model(side, given.table) for side in (predictions, baseline))
         everything = calls.as_judged(_reviewed(given.table, checked))
         is_carried = (
             predictions is None and not prediction_columns and carried.are_wanted(everything, given.header)
@@ -175,6 +187,7 @@ def evaluate(
             _is_sample=design.is_sample(everything),
             _criteria=criteria,
             _masking=Masking(mask),
+            _sources=naming.sources(source, predictions, baseline, summary),
         )
 
 

@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from numbers import Real
+from typing import Any, TypeGuard
 
 import polars as pl
 
@@ -19,7 +20,8 @@ from nludiv.evaluation.joining import Wanted
 from nludiv.evaluation.models import Model, ask
 from nludiv.evaluation.outcomes import SPANS_ONLY
 from nludiv.evaluation.truth import ROW, Tests
-from nludiv.formats.sources import Source, paths, write_table
+from nludiv.formats import memory
+from nludiv.formats.sources import Source, are_file_names, paths, write_table
 from nludiv.remote.client import is_url
 from nludiv.remote.journal import Journal
 from nludiv.roles.plan import KnownTests
@@ -63,19 +65,49 @@ class Predictions:
         return self if self.has_values else replace(self, table=self.table.with_columns(**{SPANS_ONLY: True}))
 
 
-def is_a_source(predictions: object) -> bool:
+@dataclass(frozen=True)
+class Listed:
+    """Predictions that were given in the order of the tests, by each test's `ROW`."""
+
+    answers: Mapping[int, Any]
+
+
+def is_listed(predictions: object) -> bool:
+    """Whether predictions are bare labels, as in a Series, an array or a list, and not a table or files."""
+    if not isinstance(predictions, list | tuple):
+        return memory.is_column(predictions)
+    are_labels = all(isinstance(item, str | Real | None) for item in predictions)
+    return len(predictions) > 1 and are_labels and not are_file_names(predictions)
+
+
+def as_model(given: Any, tests: pl.DataFrame) -> Any:
+    """An argument of `evaluate`, with a URL turned into an `Endpoint` and bare labels into `Listed`."""
+    if is_url(given):
+        return Endpoint(given)
+    if not is_listed(given):
+        return given
+    labels = given if isinstance(given, list | tuple) else memory.as_column(given).to_list()
+    if len(labels) != tests.height:
+        raise InputError(
+            f"expected a prediction for each of the {tests.height:,} tests, but got {len(labels):,}. A"
+            " Series, an array or a list must have them in the order of the tests"
+        )
+    return Listed(dict(zip(tests[ROW], labels, strict=True)))
+
+
+def is_a_source(predictions: object) -> TypeGuard[Source]:
     """Whether predictions are in a file or a table, and do not come from a model that must be asked."""
     return not (
         predictions is None
         or callable(predictions)
-        or isinstance(predictions, Endpoint)
+        or isinstance(predictions, Endpoint | Listed)
         or is_url(predictions)
     )
 
 
 def for_tests(
     tests: Tests,
-    source: Source | Model | Endpoint | None,
+    source: Source | Model | Endpoint | Listed | None,
     chosen: Mapping[str, str | int] | None,
     threshold: float | None,
     is_baseline: bool,
@@ -84,7 +116,7 @@ def for_tests(
 ) -> Predictions:
     """The predictions of a source or a model. With neither, they are in the tests' own file.
 
-    A model's are written to the table `save`. A confidence under `threshold` will count as no intent.
+    A model's are written to the table `save`. A confidence under `threshold` will count as a fallback.
     """
     name, columns = (
         "baseline's predictions" if is_baseline else "predictions",
@@ -93,8 +125,14 @@ def for_tests(
     columns = replace(columns, optional=EVERY_ROLE) if is_baseline else columns
     if isinstance(source, Endpoint):
         found = _of_server(source, tests.table, columns, save, journal)
-    elif callable(source):
-        found = _of_answers(ask(source, tests.table), columns)
+    elif callable(source) or isinstance(source, Listed):
+        if isinstance(source, Listed):
+            rows = [
+                {"text": text, "intent": source.answers[row]} for text, row in tests.table["text", ROW].rows()
+            ]
+        else:
+            rows = ask(source, tests.table)
+        found = _of_answers(rows, columns)
         if save:
             _save(tests.table, found, save)
     elif save:
@@ -135,7 +173,7 @@ def for_log(
 
 
 def _check_answers(tests: pl.DataFrame, predicted: pl.DataFrame, name: str) -> None:
-    """Refuse a call of the model that failed, where its test has a label. It is no answer, right or wrong."""
+    """Refuse a failed call for a test that has a label, since it is neither right nor wrong."""
     if "has_failed" not in predicted:
         return
     tests = tests[predicted[answers.TEST]] if answers.TEST in predicted else tests
@@ -215,7 +253,7 @@ def _has_values(done: Converted) -> bool:
 
 
 def _of_answers(rows: list[dict[str, Any]], columns: Columns) -> Predictions:
-    """A model's answers, each beside the text of its test. Brackets in that text are no predicted slots."""
+    """A model's answers, each beside the text of its test. Brackets in that text are not predicted slots."""
     if not any("annotated" in row for row in rows):
         columns = replace(columns, chosen={"annotated": "", **columns.chosen})
     return _read(rows, columns, Reading(skip_bad=None))

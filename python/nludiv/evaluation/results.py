@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from nludiv.evaluation import classes, gates, grouping, junit, masked, page, verdict
+from nludiv.evaluation import classes, figures, gates, grouping, junit, masked, page, verdict
+from nludiv.evaluation.explaining import explanation
 from nludiv.evaluation.outcomes import CHANGED, Criteria
 from nludiv.evaluation.rates import RATES, rates
 from nludiv.formats.sources import write_table
@@ -31,21 +32,21 @@ _BASELINE = pl.selectors.by_name("baseline_error", "baseline_intent", require_al
 class Evaluation(Result):
     """Error rates, and the tests behind them. They rest on the checked tests that have a label.
 
-    A figure that is undefined is None, as SER is with no slots, and every rate with no checked test. For a
+    An undefined figure is None, such as SER where there are no slots. For a
     sample, every rate is weighted by the traffic, and `traffic` is an estimate.
     """
 
     intent_accuracy: float | None
     ser: float | None
-    """Slot errors for each expected slot."""
+    """The slot error rate: slot errors divided by expected slots."""
     semer: float | None
-    """The same, with the intent as one more slot."""
+    """The semantic error rate: like `ser`, with the intent counted as one more slot."""
     irer: float | None
     """The share of tests with any error."""
     macro_f1: float | None
     """The mean of the F1 in `intents`."""
     weighted_f1: float | None
-    """The same, with each intent weighted by its tests."""
+    """The mean F1, with each intent weighted by its number of tests."""
     in_scope_accuracy: float | None
     """With `out_of_scope`, the intent accuracy on all other tests."""
     out_of_scope_recall: float | None
@@ -54,9 +55,8 @@ class Evaluation(Result):
     """Against the baseline, McNemar's exact test of `broken` and `fixed`; for a sample, its weighted form."""
     production: pl.DataFrame | None
     """For a checked sample, each `rate` in the whole traffic: its `estimate`, and the 95% interval from `low`
-    to `high`. With a baseline also `baseline`, `difference`, `difference_low` and `difference_high`. A sample
-    that was drawn `against` a candidate has only those three: the candidate's rate less that of the log's
-    model."""
+    to `high`. A baseline adds `baseline`, `difference`, `difference_low` and `difference_high`. A sample that
+    was drawn `against` a new model has only the differences: its rate minus that of the log's model."""
     unchecked: int
     """How many tests still have the log's guess as their label."""
     undecided: int
@@ -69,12 +69,14 @@ class Evaluation(Result):
     _outcomes: pl.DataFrame
     """A row for each test that is not rejected."""
     _every: pl.DataFrame
-    """The same, with more rows where a sample's test has several answers."""
+    """Like `_outcomes`, but a sample's test that got several answers has a row for each."""
     _by: Sequence[str]
     _estimated_groups: pl.DataFrame | None
     _is_sample: bool
     _criteria: Criteria
     _masking: Masking
+    _sources: dict[str, str]
+    """What the tests, the model and any baseline are called in the report."""
 
     @cached_property
     def _scored(self) -> pl.DataFrame:
@@ -85,7 +87,7 @@ class Evaluation(Result):
         return masked.labelled(self._every.filter("is_scored"), self._masking)
 
     def _with_traffic(self, table: pl.DataFrame) -> pl.DataFrame:
-        """A table's `weight` as its `traffic`. Only in a sample is that more than its number of tests."""
+        """A table's `weight` as its `traffic`. Outside a sample, the weight is only the number of tests."""
         return (
             table.rename({"weight": "traffic"}).with_columns(_TRAFFIC)
             if self._is_sample
@@ -94,8 +96,19 @@ class Evaluation(Result):
 
     @property
     def verdict(self) -> list[str]:
-        """For a sample, what it says and which traffic that holds for, in plain sentences."""
-        return [] if self.production is None else verdict.of_sample(self.summary, self.production)
+        """What the evaluation found, in a few plain sentences."""
+        return verdict.sentences(self.summary, self.production)
+
+    @cached_property
+    def _has_slots(self) -> bool:
+        slots = self._outcomes.select(pl.col("slots", "slot_errors").list.len().sum())
+        return self._criteria.with_slots and bool(slots.sum_horizontal().item())
+
+    def _figures(self, details: bool) -> list[figures.Figure]:
+        return figures.main(self.summary, self.production, self._has_slots, details)
+
+    def _by_group(self) -> pl.DataFrame:
+        return pl.DataFrame() if self.groups is None else figures.by_group(self.groups, self._has_slots)
 
     @property
     def results(self) -> pl.DataFrame:
@@ -107,7 +120,7 @@ class Evaluation(Result):
         errors = pl.selectors.by_name("error", "baseline_error", require_all=False)
         shown = masked.shown(self._outcomes, self._masking).with_columns(pl.when("is_scored").then(errors))
         more = ["is_undecided"] if self.undecided else []
-        return shown.select(*_SHOWN, _CALLS, _BASELINE, "confidence", "review", *more)
+        return shown.select(*_SHOWN, _CALLS, _BASELINE, "confidence", "review", *more, explanation(shown))
 
     def _ranked(self, outcomes: pl.DataFrame, by: str = "error", *more: str) -> pl.DataFrame:
         """Tests of one group together, the groups with most traffic first."""
@@ -115,20 +128,22 @@ class Evaluation(Result):
         grouped = masked.shown(outcomes, self._masking).with_columns(group_frame=self._group_frame())
         order = [pl.col("traffic").sum().over(kind), *kind, "traffic", "id"]
         ranked = grouped.sort(order, descending=[True, False, False, False, False, True, False])
-        return ranked.select(*_SHOWN, _CALLS, _BASELINE, *more)
+        return ranked.select(*_SHOWN, _CALLS, _BASELINE, explanation(ranked), *more)
 
     def _group_frame(self) -> pl.Expr:
         """Without slots a frame is the whole text, which would give each test a group of its own."""
-        return pl.when(pl.col("slots").list.len() * int(self._criteria.with_slots) > 0).then("frame")
+        return pl.when(pl.col("slots").list.len() > 0, pl.lit(self._criteria.with_slots)).then("frame")
 
     @cached_property
     def failures(self) -> pl.DataFrame:
-        """The failed tests, in the order of `failure_groups`."""
+        """The failed tests, in the order of `failure_groups`, each with an `explanation` in words."""
         return self._ranked(self._scored.drop_nulls("error"))
 
     @cached_property
     def failure_groups(self) -> pl.DataFrame:
         """The failures by pattern and kind of error, ranked by `traffic`, with `tests` and an `example`.
+
+        `explanation` says what was expected of the example and what came.
 
         Tests without slots are grouped by their confusion alone, and have no `frame`.
         """
@@ -136,9 +151,9 @@ class Evaluation(Result):
         groups = failures.with_columns(frame=self._group_frame()).group_by(
             *PATTERN, "error", maintain_order=True
         )
-        return groups.agg(pl.sum("traffic"), tests=pl.len(), example=pl.col("text").first()).with_columns(
-            _TRAFFIC
-        )
+        return groups.agg(
+            pl.sum("traffic"), tests=pl.len(), example=pl.first("text"), explanation=pl.first("explanation")
+        ).with_columns(_TRAFFIC)
 
     def _rates_by(self, scored: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         table = scored.group_by(keys).agg(
@@ -165,9 +180,8 @@ class Evaluation(Result):
     def groups(self) -> pl.DataFrame | None:
         """With `by`, each `rate` for each `value` of a `column`, and its `tests`.
 
-        A sample's are as in `production`.
-
-        In a comparison, a group's difference is its part of the whole one, so the groups add up to that.
+        For a sample, the other columns are those of `production`. In a comparison, the groups' differences
+        add up to the whole difference.
         """
         if not self._by:
             return None
@@ -203,7 +217,7 @@ class Evaluation(Result):
 
     @cached_property
     def slots(self) -> pl.DataFrame:
-        """The same for each slot. `tests` counts the expected slots of that name."""
+        """Like `intents`, for each slot. `tests` counts the expected slots of that name."""
         return self._with_traffic(self._scores["slots"])
 
     @cached_property
@@ -263,8 +277,9 @@ class Evaluation(Result):
     def missed(self, **thresholds: gates.Limit) -> list[str]:
         """A sentence for each missed threshold. It is an error if no test is checked.
 
-        `ser`, `semer`, `irer`, `failures`, `broken` and `still_failing` are a most, and any other figure is a
-        least. `precision`, `recall` and `f1` hold for every intent, or take a dict of single intents.
+        The thresholds for `ser`, `semer`, `irer`, `failures`, `broken` and `still_failing` are upper limits,
+        and all others are lower limits. `precision`, `recall` and `f1` take a number for every intent, or a
+        dict of intents and numbers.
         `fail_if_worse=True` is missed by a model that is significantly worse than the baseline, and
         `min_difference` where the lower end of the difference's interval is below it. While a sample
         has tests still to check, a rate meets a threshold only if its whole interval does.
@@ -289,4 +304,11 @@ class Evaluation(Result):
         failures = self._ranked(
             self._weighed.drop_nulls("error"), "error", "traffic" if self._is_sample else "weight"
         )
-        return "evaluation.html", page.context(failures, self._pairs, self.thresholds)
+        first_screen = {
+            "about": self._sources,
+            "chart": figures.to_chart(self.summary, self._figures(details=False)),
+            "figures": self._figures(details=True),
+            "groups": self._by_group(),
+            "has_slots": self._has_slots,
+        }
+        return "evaluation.html", page.context(failures, self._pairs, self.thresholds) | first_screen

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -18,7 +18,7 @@ from nludiv.dialogues.turns import Dialogues
 from nludiv.engagement import Scores, labelling
 from nludiv.failures.defaults import SIZE
 from nludiv.formats.sources import Source
-from nludiv.selection.options import SETTINGS, Options
+from nludiv.selection.options import SETTINGS, FailureOptions, Options
 from nludiv.selection.pipeline import Pipeline
 from nludiv.selection.results import Selection
 from nludiv.selection.select import run
@@ -43,7 +43,7 @@ def select_failures(
     size: int = SIZE,
     fallbacks: Sequence[str] = (),
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[FailureOptions],
 ) -> Selection:
     """Select `size` diverse tests from the turns that users reformulated or abandoned.
 
@@ -58,12 +58,13 @@ def select_failures(
     >>> select_failures(log, size=1).tests.select("text", "next_try", "review").rows()
     [('lights pls', 'turn on the lights', 'to check')]
     """
-    reading: Any = {name: options.pop(name) for name in Reading.__annotations__ if name in options}
+    picking = {name: value for name, value in options.items() if name not in Reading.__annotations__}
+    reading: Any = {name: value for name, value in options.items() if name not in picking}
     chosen = Columns.of("log", reading.pop("columns", None))
     columns = {role: name for role, name in chosen.chosen.items() if role in ROLES["dialogues"]}
     of_requests, skip_bad = requests.columns_for(chosen), reading.get("skip_bad", False)
     with runtime.using(threads):
-        pipeline = Pipeline(Options.of({**options, "size": size, "skip_bad": skip_bad}))
+        pipeline = Pipeline(Options.of({**picking, "size": size, "skip_bad": skip_bad}))
         pipeline.reader = UtteranceReader(of_requests, {"skip_bad": skip_bad}, pipeline.method.weight_column)
         dialogues = load(source, Steps(), columns=columns, **reading)
         statuses = labelling.decide(dialogues, labelling.choose(model, fallbacks), to_find_failures=True)
@@ -90,7 +91,7 @@ def select_failures(
     }
     bad_rows = pl.concat([scores.bad_rows, result.bad_rows])
     summary |= result.summary | {"bad_rows": bad_rows.height}
-    return replace(result, tests=tests, summary=summary, bad_rows=bad_rows)
+    return replace(result, tests=tests, summary=summary, bad_rows=bad_rows, _log=dialogues.name)
 
 
 def _failed(turns: pl.DataFrame, chosen: Collection[str]) -> pl.DataFrame:

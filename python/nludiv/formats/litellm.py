@@ -21,4 +21,4 @@ def chat_calls(sheet: Sheet, columns: Columns) -> Sheet:
         table = table.with_columns(messages.zip_with(messages.fill_null("{}") != "{}", request))
         table = table.drop("proxy_server_request")
     is_other = cells.as_text(table["call_type"]).str.contains(_NO_CHAT).fill_null(False)
-    return replace(sheet, cells=table).leaving_out(is_other, "calls that are no chat, such as embeddings")
+    return replace(sheet, cells=table).leaving_out(is_other, "calls that are not chats, such as embeddings")

@@ -5,18 +5,43 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nludiv.base.errors import InputError
 from nludiv.tables import records
+from nludiv.tables.columns import Columns
 from nludiv.tables.headers import distinct
 from nludiv.tables.sheet import BATCH, POLARS_ERRORS, ROW, Sheet, numbered
 
 _NAME = "the table"
 
 
-def read(table: Any) -> Iterable[Sheet]:
+def is_column(values: object) -> bool:
+    """Whether something is a bare Series or array. A pandas Series with a named index is a table."""
+    is_indexed = any(name is not None for name in getattr(getattr(values, "index", None), "names", ()))
+    arrow = sys.modules.get("pyarrow")
+    is_arrow = arrow is not None and isinstance(values, arrow.Array | arrow.ChunkedArray)
+    return (
+        isinstance(values, pl.Series) or is_arrow or (getattr(values, "ndim", None) == 1 and not is_indexed)
+    )
+
+
+def as_column(values: Any) -> pl.Series:
+    """Any Series or array as one of polars, with its name if it has one."""
+    if isinstance(values, np.ndarray):
+        return pl.Series(values.tolist(), strict=False, nan_to_null=True)
+    column = _from_pandas(values) if hasattr(values, "notna") else pl.Series(values)
+    return column.alias(str(getattr(values, "name", None) or ""))
+
+
+def read(table: Any, columns: Columns) -> Iterable[Sheet]:
+    """The sheets of a table or a list of dicts. A bare Series or array holds texts."""
     try:
+        if is_column(table):
+            column = as_column(table)
+            has_role = column.name and (columns.chosen or columns.role_of(column.name))
+            table = column.to_frame(column.name if has_role else "text")
         if isinstance(table, list | tuple):
             return list(records.sheets_of(_NAME, table, place=ROW))
         frame = _frame(table)
@@ -28,7 +53,7 @@ def read(table: Any) -> Iterable[Sheet]:
 
 
 def checked(sheet: Sheet) -> Sheet:
-    """The same sheet with strings that are all valid UTF-8. A row with any other is a bad one.
+    """A sheet in which each row with a string that is not valid UTF-8 has become a bad row.
 
     Arrow and Spark let a string hold any bytes. The kernels rely on this check for memory safety.
     """
@@ -78,7 +103,7 @@ def _frame(table: Any) -> pl.DataFrame:
         return pl.DataFrame(table)
     raise InputError(
         f"cannot read a {type(table).__name__}; "
-        "give a path, a list of paths, or a polars, pandas or Arrow table"
+        "give a path, a polars, pandas or Arrow table, a list of dicts, or a Series or an array of texts"
     )
 
 

@@ -1,19 +1,21 @@
 """Reading any source into sheets, and writing a table in the format that a name asks for."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError, check_choice
-from nludiv.base.messages import Place
+from nludiv.base.messages import Place, some_of
 from nludiv.formats import memory, platforms
 from nludiv.formats.file import File
 from nludiv.formats.format import Format, Writer
@@ -25,12 +27,64 @@ from nludiv.tables.options import Reading
 from nludiv.tables.sheet import POLARS_ERRORS, Origin, Sheet
 from nludiv.tables.vocabulary import Subject
 
-Source = Any
-"""A path, a folder, a glob, a list of them, or a polars, pandas or Arrow table."""
+
+class ArrowTable(Protocol):
+    """A table or a Series of polars, pandas or Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class HasTests(Protocol):
+    """A result that holds tests, such as a `Selection`."""
+
+    @property
+    def tests(self) -> pl.DataFrame: ...
+
+
+class HasTurns(Protocol):
+    """Dialogues that have been read already."""
+
+    @property
+    def turns(self) -> pl.DataFrame: ...
+
+
+_Table = ArrowTable | pl.LazyFrame | NDArray[Any] | Sequence[Mapping[str, Any]] | HasTests | HasTurns
+Source = files.PathLike | _Table | Sequence[files.PathLike | _Table]
+"""A path, a folder, a glob, a table, a list of dicts, or a list of those.
+
+Texts alone may be given as a list, a Series or an array.
+"""
+
+_ENDINGS = {suffix for format in FORMATS for suffix in format.suffixes}
+_LOOKED_AT = 20
+
+
+def are_file_names(items: Sequence[Any]) -> bool:
+    """Whether at least half of a list's first items exist as files, or look like the names of files."""
+
+    def is_name(item: Any) -> bool:
+        if not isinstance(item, str):
+            return False
+        is_spelled_so = item == "-" or "*" in item or bool(files.ending(item.replace("\0", ""), _ENDINGS))
+        return is_spelled_so or os.path.exists(item)  # noqa: PTH110 - pathlib raises for a long text
+
+    return 2 * sum(map(is_name, items[:_LOOKED_AT])) >= len(items[:_LOOKED_AT])
+
+
+def _are_texts(items: Sequence[Any]) -> bool:
+    """Whether a list holds what users said. Single English words could as well be mistyped folders."""
+    if len(items) < 2 or not all(isinstance(item, str) for item in items) or are_file_names(items):
+        return False
+    return any(" " in item or not item.isascii() for item in items)
+
+
+def name_of(source: Source) -> str:
+    """What a report calls a source."""
+    return some_of([files.shown(path.name) for path in paths(source)], 3) or "a table in memory"
 
 
 def tests_of(source: Source) -> Source:
-    """The tests of a `Selection`. Any other source stays, also a pandas table with a column `tests`."""
+    """The tests of a `Selection`. Any other source is returned as it is."""
     tests = getattr(source, "tests", None)
     return tests if isinstance(tests, pl.DataFrame) else source
 
@@ -41,7 +95,7 @@ def paths(source: Source) -> list[Path]:
 
 
 def _parts(source: Source) -> list[Any]:
-    """The files and tables of a source. A file counts once, and one that belongs to another not at all."""
+    """The files and tables of a source. Each file counts once. `seq.out` beside `seq.in` does not count."""
     distinct: dict[object, Any] = {}
     folder = cache(Path.resolve)
     for at, part in enumerate(_named(source)):
@@ -59,7 +113,9 @@ def _parts(source: Source) -> list[Any]:
 
 def _named(source: Source) -> list[Any]:
     if isinstance(source, str | os.PathLike):
-        return files.expand(source, {suffix for format in FORMATS for suffix in format.suffixes})
+        return files.expand(source, _ENDINGS)
+    if isinstance(source, list | tuple) and _are_texts(source):
+        return [np.array(source, dtype=object)]
     if isinstance(source, list | tuple) and not any(isinstance(item, dict) for item in source):
         return [part for item in source for part in _named(item)]
     return [source]
@@ -71,12 +127,13 @@ def sheets(source: Source, columns: Columns, reading: Reading, may_defer: bool =
     In the folder of a log, nludiv's own outputs are passed over. `may_defer` is as for `File`.
     """
     given = source if isinstance(source, list | tuple) else [source]
-    named = {files.STDIN, *(files.in_home(item) for item in given if isinstance(item, str | os.PathLike))}
+    names = [] if _are_texts(given) else [item for item in given if isinstance(item, str | os.PathLike)]
+    named = {files.STDIN, *map(files.in_home, names)}
     shared: dict[str, Any] = {}
 
     def opened(part: Any) -> Iterator[Sheet]:
         if not isinstance(part, Path):
-            yield from memory.read(part)
+            yield from memory.read(part, columns)
             return
         file = File(part, columns, reading)
         file.shared, file.may_defer = shared, may_defer
@@ -118,10 +175,9 @@ def _without_outputs(parts: list[Any], opened: Callable[[Any], Iterator[Sheet]])
         runtime.notice(about, count=len(named), first=[Place(files.shown(named[0]))])
 
 
-def is_passed_over(path: Path, log: Source) -> bool:
+def is_passed_over(path: Path, log: list[str]) -> bool:
     """Whether the file at a resolved path is one of nludiv's own, which is not read with a log's folder."""
-    names = log if isinstance(log, list | tuple) else [log]
-    if any(files.resolved(name) == path for name in names):
+    if any(files.resolved(name) == path for name in log):
         return False
 
     def is_ours(part: Path) -> bool:

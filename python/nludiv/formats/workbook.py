@@ -38,7 +38,7 @@ def read(file: File) -> Iterator[Sheet]:
     if not named and found:
         ranks = {title: _rank(sheet, file.columns) for title, sheet in found.items()}
         if passed := [title for title in found if ranks[title] != max(ranks.values())]:
-            about = ": worksheets passed over for want of known columns: "
+            about = ": worksheets left out because they have no known columns: "
             runtime.notice(Place(file.name), about, some_of(list(map(repr, passed))))
         found = {title: sheet for title, sheet in found.items() if title not in passed}
         if doubt := _why_not_together(found, file.columns):

@@ -25,18 +25,18 @@ class Masking:
     """Replaces identifiers with made-up ones. With `mask=False`, each method gives back what it got."""
 
     mask: bool = setting(
-        True, "Replace email addresses, phone numbers and other identifiers with made-up ones.", panel=_PANEL
+        True, "Keep email addresses, phone numbers and other identifiers as they are.", panel=_PANEL
     )
     mask_slots: Sequence[str] = setting(
         (),
-        "Replace this slot's values too: names and addresses are not found by their shape.",
+        "Also mask the values of this slot, such as a contact's name.",
         typed=list[str],
         metavar="NAME",
         panel=_PANEL,
     )
     unmasked_columns: Sequence[str] = setting(
         (),
-        "Leave this column of the log as it is, such as the path of a recording.",
+        "Do not mask this column of the log, such as the path of a recording.",
         typed=list[str],
         metavar="NAME",
         panel=_PANEL,
@@ -71,7 +71,7 @@ class Masking:
         return columns.texts(labels, self.counts, are_labels=True) if self.mask else labels
 
     def ids(self, ids: "pl.Series") -> "pl.Series":
-        """A column by which rows are matched or grouped. Ids stay equal or apart, as they were."""
+        """A column by which rows are matched or grouped. Different ids get different pseudonyms."""
         from nludiv.masking import columns
 
         return columns.ids(ids, self.counts) if self.mask else ids
@@ -98,7 +98,7 @@ class Masking:
         return self.to_merge(batch, with_raw=False)
 
     def to_merge(self, batch: "pl.DataFrame", with_raw: bool) -> "pl.DataFrame":
-        """The same. `with_raw` adds the columns `RAW` if any row changes, which `tests` needs."""
+        """Mask a table of utterances. `with_raw` keeps what changed in the columns `RAW`, for `tests`."""
         import polars as pl
 
         from nludiv.masking import rows
@@ -176,4 +176,4 @@ class Masking:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return some_of([repr(name) for name in names]) if names else "none"
+    return some_of([repr(name) for name in names], 12) if names else "none"

@@ -7,6 +7,7 @@ a secret key, which stays on the user's machine.
 import hmac
 import os
 import secrets
+import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -46,17 +47,14 @@ def _for_this_run(where: str) -> str:
 
 @cache
 def _stored(path: Path) -> str:
-    fresh = secrets.token_hex(32)
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_name(f"{path.name}-{secrets.token_hex(4)}")
-            draft.touch(0o600)
-            draft.write_text(fresh)
-            # Creating a hard link is atomic, so runs that start together agree on one key.
-            with suppress(FileExistsError):
-                path.hardlink_to(draft)
-            draft.unlink()
-        return path.read_text().strip() or fresh
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_hex(32))
+                draft.flush()
+                # Creating a hard link is atomic, so runs that start together agree on one key.
+                path.hardlink_to(draft.name)
+        return path.read_text().strip() or _for_this_run(f"in the empty file {path}")
     except OSError:
         return _for_this_run(f"in {path}")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from nludiv.formats.sources import Source
 from nludiv.measures.defaults import PAPER_METHODS, SEEDS
 from nludiv.measures.diversity import MEASURES, measure
 from nludiv.report.result import Page, Result
-from nludiv.selection.options import SETTINGS, Options
+from nludiv.selection.options import SETTINGS, CompareOptions, Options
 from nludiv.selection.picking import Numbers, Picker
 from nludiv.selection.pipeline import Pipeline
 from nludiv.utterances.candidates import PATTERN
@@ -38,13 +38,28 @@ class Comparison(Result):
     """Each measure for each method and group."""
     bad_rows: pl.DataFrame
     summary: dict[str, Any]
+    _log: str
+
+    @property
+    def verdict(self) -> list[str]:
+        """Which method's picks are the most diverse by WED."""
+        others = self.table.filter(pl.col("method") != "random", pl.col("wed") > 0)
+        if others.is_empty():
+            return [
+                "No method picks more diverse tests than random does, by the distance of their vectors (WED)."
+            ]
+        method, gain = others.sort("wed", descending=True, maintain_order=True).select("method", "wed").row(0)
+        return [
+            f"The method {method} picks the most diverse tests.",
+            f"Their vectors are {gain:.1f}% further apart than those of random picks (WED).",
+        ]
 
     def _page(self) -> Page:
         titles = dict(
             zip(MEASURES, ("WED", "SelfBLEU-2", "SelfBLEU-3", "SelfBLEU-4", "Jaccard"), strict=True)
         )
         p_values = self.t_tests.pivot("measure", index=["first", "second"], values="p")
-        return "comparison.html", {"measures": titles, "p_values": p_values}
+        return "comparison.html", {"about": {"Log": self._log}, "measures": titles, "p_values": p_values}
 
 
 @taking(SETTINGS.values(), but=["method", "keep", "exclude", "checked"])
@@ -55,7 +70,7 @@ def compare(
     judge: Spec | None = None,
     seeds: int = SEEDS,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[CompareOptions],
 ) -> Comparison:
     """Select by each method, and measure the picks against the mean of `seeds` random selections.
 
@@ -80,7 +95,7 @@ def compare(
         )
     with runtime.using(threads):
         pipeline = Pipeline(replace(shared, method=weighted))
-        other = None if judge is None else load_encoder(judge, pooling=shared.pooling)
+        other = None if judge is None else load_encoder(judge)
         pool = pipeline.read(source, keep_others=False)
         # Most topics get one test, which would leave no pair to measure.
         plan = pipeline.plan(pool, topics=False)
@@ -120,7 +135,9 @@ def compare(
         "seeds": draws,
     }
     table = scores.with_columns(**change, seconds=pl.Series(seconds))
-    return Comparison(table, scores, _t_tests(measured), groups, pipeline.reader.bad.table(), summary)
+    return Comparison(
+        table, scores, _t_tests(measured), groups, pipeline.reader.bad.table(), summary, pipeline.log_name
+    )
 
 
 def _texts(picker: Picker, picks: list[Numbers]) -> list[list[str]]:

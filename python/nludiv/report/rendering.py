@@ -5,6 +5,7 @@ Every template is escaped automatically, and the page's own policy forbids all l
 
 import base64
 import hashlib
+from datetime import date
 from html import escape
 from importlib.resources import files
 from typing import Any
@@ -51,7 +52,9 @@ def page(template: str, context: dict[str, Any]) -> str:
     script = (files("nludiv.report") / "templates" / "page.js").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     templates.globals |= {"charts": charts, "most": _MOST_ROWS}
-    return templates.get_template(template).render(script=script, digest=digest, **context)
+    return templates.get_template(template).render(
+        script=script, digest=digest, today=date.today(), **context
+    )
 
 
 def inline(html: str) -> str:

@@ -7,7 +7,8 @@ from nludiv.base.forks import fork_safe
 from nludiv.tables.files import PathLike, guarded, replacing
 
 Page = tuple[str, dict[str, Any]]
-"""The name of a template, and what it is given beside `result`."""
+"""The name of a template, and what it is given beside `result`. That includes `about`: the names of the
+files and models, by their titles."""
 
 
 class Result:
@@ -19,6 +20,11 @@ class Result:
         for name, member in list(vars(cls).items()):
             if isinstance(member, FunctionType) and not name.startswith("_"):
                 setattr(cls, name, fork_safe(member))
+
+    @property
+    def verdict(self) -> list[str]:
+        """What was found, in a few plain sentences. The command and the report lead with them."""
+        raise NotImplementedError
 
     def _page(self) -> Page:
         raise NotImplementedError

@@ -108,6 +108,11 @@ class Session:
             self._at = self._unchecked_after(self._at)
 
     @property
+    def kind(self) -> str:
+        """Whether the file holds "tests" or "turns"."""
+        return self._now.items.kind
+
+    @property
     def progress(self) -> dict[str, int]:
         """How many items have each review state."""
         counts = Counter(self._now.items.states)

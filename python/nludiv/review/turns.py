@@ -53,7 +53,7 @@ def _converted(sheet: Sheet, columns: Columns, bad: BadRows) -> pl.DataFrame:
         for role in (*_ROLES, "label", "predicted")
     }
     labels, causes = rows.parse_labels(given["label"])
-    bad.add(sheet, sheet.faults + (sheet.faults_at(causes) if causes else []))
+    bad.add(sheet, sheet.faults + sheet.faults_at(causes))
     given |= {
         "label": labels.cast(pl.String),
         "predicted": rows.parse_labels(given["predicted"])[0].cast(pl.String),
@@ -69,6 +69,7 @@ class ReviewedTurns:
     def __init__(self, sheets: Sequence[Sheet], columns: Columns, bad: BadRows) -> None:
         # A sheet may have been sorted by any column, so each dialogue is put together again.
         table = stack([_converted(sheet, columns, bad) for sheet in sheets]).with_row_index("_row")
+        bad.report()
         self._table = table.sort(pl.col("_row").min().over("dialogue_id"), "turn", "_row")
         self._labels: list[str | None] = self._table["label"].to_list()
         self.states = list(map(_state, self._labels, self._table["predicted"]))
@@ -77,7 +78,7 @@ class ReviewedTurns:
         return self._table["user"][at] or ""
 
     def conclusion(self) -> None:
-        """Turns compare no models."""
+        """A table of turns never compares two models."""
 
     def view(self, at: int) -> dict[str, Any]:
         row, first = self._table.row(at, named=True), max(0, at - _REACH)

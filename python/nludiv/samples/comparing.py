@@ -1,4 +1,4 @@
-"""Finding the requests that a candidate model answers otherwise than the log does.
+"""Finding the requests that a candidate model answers differently from the log.
 
 Until a comparison is `blinded`, a test's label is the log's answer, and its columns `other_...` have the
 candidate's.

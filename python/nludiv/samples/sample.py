@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Unpack, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from nludiv.samples.finishing import Sampler, log_name
 from nludiv.sampling import drawing
 from nludiv.sampling.ranking import Ranking
 from nludiv.selection.methods.risk import Risk
+from nludiv.selection.options import SampleOptions
 from nludiv.selection.results import Selection
 from nludiv.selection.select import finished
 from nludiv.utterances.candidates import Units
@@ -36,7 +37,7 @@ def sample(
     ask: int | None = None,
     prediction_columns: Mapping[str, str | int] | None = None,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[SampleOptions],
 ) -> Selection:
     """Draw a probability sample of a log's traffic. Once it is checked, `evaluate` gives production's rates.
 
@@ -45,7 +46,7 @@ def sample(
     are filled in where their requests are drawn again. Utterances in `exclude` are left out of the traffic.
 
     `against` is a candidate model: its predictions for the log, a function, a URL or an `Endpoint`. Only the
-    requests that it answers otherwise than the log are then drawn, and `evaluate` tells which model is
+    requests that it answers differently from the log are then drawn, and `evaluate` tells which model is
     better. One that must be called gets `ask` requests, 10,000 by default.
 
     >>> log = [{"text": f"play track {at}", "intent": "play", "count": 1} for at in range(50)]
@@ -55,16 +56,16 @@ def sample(
     """
     is_called = against is not None and not is_a_source(against)
     if ask is not None and not is_called:
-        raise InputError(Option("ask"), " holds only where ", Option("against"), " is a function or a URL")
+        raise InputError(
+            Option("ask"), " can be used only when ", Option("against"), " is a function or a URL"
+        )
     if prediction_columns and against is None:
         raise InputError(Option("prediction_columns"), " needs ", Option("against"))
     asked = check_whole("ask", ASKED if ask is None else ask, 2)
     with runtime.using(threads):
         sampler = Sampler.of(size, options, is_comparison=against is not None)
         pipeline, is_plain = sampler.pipeline, against is None
-        table = (
-            None if is_plain or is_called else comparing.Differences(against, pipeline, prediction_columns)
-        )
+        table = comparing.Differences(against, pipeline, prediction_columns) if is_a_source(against) else None
         pool = pipeline.read(source, units=table.units if table else Units())
         plan = pipeline.plan(pool, topics=False)
         picker = plan.picker(pool)
@@ -86,8 +87,9 @@ def sample(
             summary |= {"rows": table.rows, "traffic": population.traffic}
         elif against is not None:
             summary["asked"] = tests.height
+            model = cast(Model | Endpoint | str, against)
             tests, drawn, population = comparing.asked(
-                tests, Ranking(drawn, population), against, size, prediction_columns
+                tests, Ranking(drawn, population), model, size, prediction_columns
             )
         splits = varying.splits(tests, pool.rows_behind(drawn["key"]), pipeline.masking)
         tests = sampler.finished(tests, drawn, population, splits)

@@ -18,28 +18,89 @@ if TYPE_CHECKING:
     from nludiv.encoders import Spec
     from nludiv.formats.sources import Source
 
-_ENCODERS = "fasttext (trained on the log), fasttext:LANGUAGE, subwords, hf:ORG/MODEL, a .bin or a folder."
+_ENCODERS = (
+    "What turns texts into vectors: fasttext (trained on the log), fasttext:LANGUAGE, subwords, hf:ORG/MODEL,"
+    " a fastText file, or a transformer's folder."
+)
+_METHODS = f"How to pick: {', '.join(METHODS)}. Use risk to find the model's mistakes."
+
+
+class MaskOptions(Reading, total=False):
+    """The options of reading and of masking, with a seed."""
+
+    seed: int
+    mask: bool
+    mask_slots: Sequence[str]
+    unmasked_columns: Sequence[str]
+    drop_columns: Sequence[str]
+
+
+class TopicOptions(MaskOptions, total=False):
+    """The further options of `topics`."""
+
+    encoder: "Spec"
+    pooling: str
+
+
+class SampleOptions(MaskOptions, total=False):
+    """The further options of `sample`."""
+
+    keep: "Source | None"
+    exclude: "Source | None"
+    checked: bool
+
+
+class GroupOptions(TopicOptions, total=False):
+    """The options that say how groups are formed and measured."""
+
+    top: int
+    min_count: int
+    tail: bool
+    metric: str
+    weight: str
+    balance: float | None
+
+
+class CompareOptions(GroupOptions, total=False):
+    """The further options of `compare`."""
+
+    fraction: float
+    size: int | None
+
+
+class FailureOptions(GroupOptions, SampleOptions, total=False):
+    """The further options of `select_failures`."""
+
+    method: str
+
+
+class SelectOptions(CompareOptions, FailureOptions, total=False):
+    """The options of `select`. These dictionaries give editors the types of `SETTINGS`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """The options of one call, checked."""
 
-    method: str = setting("maxsum", f"One of {', '.join(METHODS)}.", panel="Picking")
-    fraction: float = setting(0.01, "The share of each group's candidates to pick.", panel="Groups")
-    size: int | None = setting(None, "Pick exactly this many tests in all.", panel="Groups")
-    top: int = setting(400, "The most high-traffic patterns.", panel="Groups")
-    min_count: int = setting(10, "The fewest rows of a high-traffic pattern.", panel="Groups")
-    tail: bool = setting(True, "Make a group of the rest of each intent.", panel="Groups")
+    method: str = setting("maxsum", _METHODS)
+    fraction: float = setting(0.01, "Without --size, pick this share of each group.", panel="Picking")
+    size: int | None = setting(None, "Pick exactly this many tests.")
+    top: int = setting(400, "At most this many patterns count as high-traffic.", panel="Picking")
+    min_count: int = setting(10, "A high-traffic pattern has at least this many requests.", panel="Picking")
+    tail: bool = setting(True, "Pick only from the high-traffic patterns.", panel="Picking")
     encoder: "Spec" = setting("fasttext", _ENCODERS, typed=str, panel="Picking")
-    pooling: str = setting("word", "word or ngram, for fastText.", panel="Picking")
-    metric: str = setting("cosine", "cosine or euclidean, for maxsum and hybrid.", panel="Picking")
-    seed: int = setting(0, "Seed for all that is drawn at random.", panel="Running")
-    keep: "Source | None" = setting(
-        None, "Earlier tests to keep and build on.", typed=list[str], metavar="TESTS"
+    pooling: str = setting("word", "What a fastText vector is the mean of: word or ngram.", panel="Picking")
+    metric: str = setting(
+        "cosine", "The distance for maxsum and hybrid: cosine or euclidean.", panel="Picking"
     )
-    exclude: "Source | None" = setting(None, "Utterances never to pick.", typed=list[str], metavar="DATA")
-    checked: bool = setting(False, "People labelled the log, so its tests need no review.")
+    seed: int = setting(0, "The seed for random choices.", panel="Running")
+    keep: "Source | None" = setting(
+        None, "Keep these earlier tests, with their reviews.", typed=list[str], metavar="FILE"
+    )
+    exclude: "Source | None" = setting(
+        None, "Never pick the texts in this file, such as training data.", typed=list[str], metavar="FILE"
+    )
+    checked: bool = setting(False, "Say that people labelled the log, so that its tests need no review.")
     arguments: Mapping[str, Any]
     """All that the caller gave, with the settings of methods, of masking and of reading."""
 
@@ -61,6 +122,8 @@ class Options:
         for name in arguments.keys() - known:
             raise TypeError(f"got an unexpected keyword argument {name!r}")
         check_types(SETTINGS, arguments)
+        if "fraction" in arguments and arguments.get("size") is not None:
+            raise InputError("give either ", Option("fraction"), " or ", Option("size"), ", and not both")
         options = build(cls, {**arguments, "arguments": arguments})
         for name, own in settings_of(*METHODS.values()).items():
             takers = [method for method, kind in METHODS.items() if name in settings_of(kind)]
@@ -68,6 +131,8 @@ class Options:
             if arguments.get(name, own.default) != own.default and not is_used:
                 cause = f" applies only to the method {' or '.join(takers)}; give "
                 raise InputError(Option(name), cause, Option("method", takers[0]))
+        if options.metric != cls.metric and not {"maxsum", "hybrid"} & {*(methods or [options.method])}:
+            raise InputError(Option("metric"), " applies only to the methods maxsum and hybrid")
         return options
 
     @property
@@ -77,7 +142,7 @@ class Options:
 
     @property
     def patterns(self) -> int:
-        """How many patterns may be groups. An exact size must not be used up on single picks."""
+        """How many patterns may be groups. With `size`, few enough for each to get several tests."""
         return self.top if self.size is None else min(self.top, max(self.size // 4, not self.tail))
 
     def new_method(self) -> Method:

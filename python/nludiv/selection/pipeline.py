@@ -8,7 +8,7 @@ import polars as pl
 
 from nludiv.base.settings import build
 from nludiv.encoders import Encoder, Untrained, load_encoder, training
-from nludiv.formats.sources import Source
+from nludiv.formats.sources import Source, name_of
 from nludiv.masking import Masking
 from nludiv.selection import planning
 from nludiv.selection.finishing import Finisher
@@ -55,6 +55,8 @@ class Pipeline:
 
     def __init__(self, options: Options) -> None:
         self.options = options
+        self.log_name = ""
+        """What a report calls the log that was read."""
         self.method = options.new_method()
         self.masking = build(Masking, options.arguments)
         self.encoder = load_encoder(options.encoder, pooling=options.pooling)
@@ -65,6 +67,7 @@ class Pipeline:
 
     def read(self, source: Source, keep_others: bool = True, units: Units | None = None) -> Pool:
         """A log as candidates. Those that are kept or excluded cannot be picked."""
+        self.log_name = name_of(source)
         pool = Pool.read(source, self.reader, self.masking, keep_others, units)
         pool.withhold(self.refresh.excluded, self.refresh.taken)
         return pool

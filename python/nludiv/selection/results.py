@@ -9,7 +9,7 @@ from nludiv.encoders import Encoder
 from nludiv.formats.sources import write_table
 from nludiv.masking import Masking
 from nludiv.report.result import Page, Result
-from nludiv.selection import page
+from nludiv.selection import page, verdict
 from nludiv.tables import guard
 from nludiv.tables.files import PathLike
 from nludiv.testsets import saving
@@ -38,6 +38,8 @@ class Selection(Result):
     read: dict[str, Any] = field(default_factory=dict)
     """The log's `files`, `worksheets`, `columns` by role and syntax of `slots`, and what was `left_out`."""
     _kept: guard.Kept = field(default_factory=guard.Kept)
+    _log: str = ""
+    """What the report calls the log."""
 
     def write(
         self, path: PathLike, *, format: str | None = None, skip_bad: bool = False, force: bool = False
@@ -49,6 +51,11 @@ class Selection(Result):
             write_table(self.tests, path, write)
 
     @property
+    def verdict(self) -> list[str]:
+        """How the tests were chosen, in a few plain sentences."""
+        return verdict.sentences(self.summary)
+
+    @property
     def _shown(self) -> pl.DataFrame:
         """The tests as a page or a terminal shows them. Kept ones may have been stored unmasked."""
         has_kept = bool(self.summary.get("kept") or self.summary.get("rejected"))
@@ -56,4 +63,11 @@ class Selection(Result):
 
     def _page(self) -> Page:
         context = page.context(self.groups, self.samples, self.encoder, self.summary["traffic"])
-        return "selection.html", context | {"result": replace(self, tests=self._shown)}
+        intents = (
+            self.tests["intent"].drop_nulls().value_counts().sort("count", "intent", descending=[True, False])
+        )
+        return "selection.html", context | {
+            "result": replace(self, tests=self._shown),
+            "about": {"Log": self._log},
+            "intents": intents.head(10).rows(),
+        }

@@ -1,7 +1,7 @@
 """`select`: a small, diverse test set."""
 
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from nludiv.encoders import Untrained
 from nludiv.formats.sources import Source
 from nludiv.selection import page
 from nludiv.selection.finishing import carried
-from nludiv.selection.options import SETTINGS, Options
+from nludiv.selection.options import SETTINGS, Options, SelectOptions
 from nludiv.selection.picking import Numbers, Picker
 from nludiv.selection.pipeline import Pipeline, Plan
 from nludiv.selection.results import Selection
@@ -30,7 +30,7 @@ def select(
     save_encoder: PathLike | None = None,
     force: bool = False,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[SelectOptions],
 ) -> Selection:
     """Pick a small, diverse test set from a log (Palumbo et al. 2020).
 
@@ -98,6 +98,7 @@ def finished(
         read=pipeline.reader.summary.as_json(),
         samples=page.samples(picker, picks, groups["frame"].is_null().to_list()),
         _kept=pipeline.refresh.origin,
+        _log=pipeline.log_name,
     )
 
 

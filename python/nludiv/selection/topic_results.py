@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,8 @@ from nludiv.base.settings import taking
 from nludiv.encoders import Untrained
 from nludiv.formats.sources import Source
 from nludiv.report.result import Page, Result
-from nludiv.selection.options import TOPIC_SETTINGS, Options
+from nludiv.report.wording import counted
+from nludiv.selection.options import TOPIC_SETTINGS, Options, TopicOptions
 from nludiv.selection.picking import Group, Numbers, Picker
 from nludiv.selection.pipeline import Pipeline
 from nludiv.selection.topics.model import MOST_TEXTS, TopicModel
@@ -36,6 +37,19 @@ class Topics(Result):
     bad_rows: pl.DataFrame
     """With `skip_bad`, the rows that could not be read."""
     summary: dict[str, Any]
+    _log: str
+
+    @property
+    def verdict(self) -> list[str]:
+        """How many topics there are, and which is the busiest."""
+        requests = counted(self.summary["traffic"], "request")
+        of_intent = f" of the intent {self.summary['intent']}" if "intent" in self.summary else ""
+        busiest = self.topics.row(0, named=True)
+        name = f" ({', '.join(busiest['terms'][:3])})" if busiest["terms"] else ""
+        return [
+            f"Found {counted(self.topics.height, 'topic')} in {requests}{of_intent}.",
+            f"The busiest topic{name} has {busiest['share']:.1%} of them.",
+        ]
 
     def _page(self) -> Page:
         names = self.topics.with_columns(
@@ -43,7 +57,11 @@ class Topics(Result):
             terms=pl.col("terms").list.join(", "),
             examples=pl.col("examples").list.join(" · "),
         )
-        return "topics.html", {"table": names, "busiest": names.head(15).select("name", "share").rows()}
+        return "topics.html", {
+            "about": {"Log": self._log},
+            "table": names,
+            "busiest": names.head(12).select("name", "share").rows(),
+        }
 
 
 @taking(TOPIC_SETTINGS.values())
@@ -53,7 +71,7 @@ def topics(
     count: int | None = None,
     intent: str | None = None,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[TopicOptions],
 ) -> Topics:
     """Cluster a log's utterances, or those of one `intent`, into up to `count` topics.
 
@@ -88,6 +106,7 @@ def topics(
         _with_texts(members.with_columns(by_traffic), pool),
         pipeline.reader.bad.table(),
         summary | ({} if intent is None else {"intent": intent}) | pipeline.masking.summary(),
+        pipeline.log_name,
     )
 
 
@@ -119,7 +138,7 @@ def _members(pool: Pool, intent: str | None) -> Numbers:
         chosen = intents.filter(pl.col("intent").str.to_lowercase() == intent.strip().lower())
         if chosen.is_empty():
             names = intents["intent"].drop_nulls().unique(maintain_order=True).to_list()
-            there = f"its intents are {some_of(names, 40)}" if names else "it has no intents"
+            there = f"its intents are {some_of(names, 15)}" if names else "it has no intents"
             raise InputError(Option("intent", intent), f" matches no row of the log; {there}")
     numbers = np.sort(np.concatenate(pool.members(chosen["intent_key"].to_list())))
     if not len(numbers):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Unpack
 
 import polars as pl
 from pyspark.sql import DataFrame, Window
@@ -14,6 +14,7 @@ from nludiv.samples.defaults import SAMPLE_SETTINGS, SAMPLE_SIZE
 from nludiv.samples.finishing import Sampler
 from nludiv.sampling import drawing
 from nludiv.selection.methods.risk import Risk
+from nludiv.selection.options import SampleOptions
 from nludiv.selection.risk.stand_in import StandIn
 from nludiv.spark import bridge, comparing
 from nludiv.spark.bridge import Tables, collected, distributed, gathered, unsigned
@@ -46,7 +47,7 @@ def sample(
     size: int = SAMPLE_SIZE,
     against: DataFrame | None = None,
     prediction_columns: Mapping[str, str | int] | None = None,
-    **options: Any,
+    **options: Unpack[SampleOptions],
 ) -> DataFrame:
     """The rows of `nludiv.sample(...).tests`, in the same order, as a cached DataFrame.
 

@@ -1,7 +1,7 @@
 """`select` on Spark. Spark counts, deduplicates and groups; the driver sees only patterns and a sample."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from nludiv.base.settings import taking
 from nludiv.dialogues.steps import TOOLS
 from nludiv.selection.finishing import TEST_COLUMNS, carried
 from nludiv.selection.methods.risk import Risk
-from nludiv.selection.options import SETTINGS, Options
+from nludiv.selection.options import SETTINGS, Options, SelectOptions
 from nludiv.selection.pipeline import Pipeline, Plan
 from nludiv.selection.topics.model import TopicModel
 from nludiv.spark import bridge, executors, risk
@@ -30,7 +30,9 @@ _LABELS = ["domain", "intent", "intent_key"]
 
 
 @taking(SETTINGS.values())
-def select(dataframe: DataFrame, *, largest_group: int | None = None, **options: Any) -> DataFrame:
+def select(
+    dataframe: DataFrame, *, largest_group: int | None = None, **options: Unpack[SelectOptions]
+) -> DataFrame:
     """The rows of `nludiv.select(...).tests`, in the same order, as a cached DataFrame.
 
     One task picks from a whole group. A group with more candidates than `largest_group`, which by default

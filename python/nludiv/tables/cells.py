@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 
 import polars as pl
 
@@ -32,6 +33,8 @@ _HIDDEN = (
     # An object that a logger could not write.
     r"|\[object Object\]|<((async_)?generator|\w*(stream|response)\w*|.* at 0x\w+)>)$"
 )
+_STRING_OR_GAP = re.compile(r"""(?P<string>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)|\}\s+\{""")
+"""A Python string, or the white space between two dicts."""
 
 
 def guarded(cells: pl.Series) -> pl.Series:
@@ -82,8 +85,10 @@ def as_json(text: pl.Series) -> pl.Series:
 
 
 def _from_python(cell: str) -> str:
+    # NumPy prints an array of dicts with no commas between them.
+    with_commas = _STRING_OR_GAP.sub(lambda found: found["string"] or "}, {", cell)
     try:
-        return json.dumps(ast.literal_eval(cell))
+        return json.dumps(ast.literal_eval(with_commas))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return cell
 
@@ -106,7 +111,7 @@ def starting_with(text: pl.Series, marks: str) -> pl.Series:
 
 
 def numbers(cells: pl.Series) -> pl.Series:
-    """Floats, with a decimal point or comma or a per cent sign. Null where a cell is no number."""
+    """Floats, with a decimal point or comma or a per cent sign. Null where a cell is not a number."""
     if cells.dtype.is_numeric():
         return cells.cast(pl.Float64).fill_nan(None)
     text = trimmed(cells).str.replace_all(r"['’\s]", "").str.replace("−", "-", literal=True)

@@ -106,7 +106,7 @@ def parse(column: pl.Series, order: str | None, is_typed: bool = True) -> tuple[
         if (rows := left()).len():
             is_number = text[rows].str.contains(r"^\d{1,3}([.,'’\s]\d{3})*([.,]\d+)?$|^\d+,\d+$")
             times.scatter(rows, _from_numbers(cells.numbers(text[rows].set(~is_number, None))))
-    advice = "is no time; write it as 2024-01-31 14:05:00 or as seconds since 1970"
+    advice = "is not a time; write it as 2024-01-31 14:05:00 or as seconds since 1970"
     bad = ((row, text[row]) for row in left())
     return times, {row: causes.get(cell) or f"{cell!r} {advice}" for row, cell in bad if cell == cell}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import polars as pl
 
@@ -112,7 +112,8 @@ def merge(
 def _sources(files: Source | Sequence[Source]) -> list[Source]:
     """Each file or table by itself."""
     is_one_table = not isinstance(files, list | tuple) or any(isinstance(row, dict) for row in files[:1])
-    given = [tests_of(one) for one in ([files] if is_one_table else files)]
+    sources = [cast(Source, files)] if is_one_table else cast(Sequence[Source], files)
+    given = [tests_of(one) for one in sources]
     return [own for one in given for own in (paths(one) or [one])]
 
 

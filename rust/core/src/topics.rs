@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::select::Vectors;
 use crate::simd::Simd;
-use crate::vectors::squared_length;
+use crate::vectors::{ROUND, squared_length};
 use crate::{Control, Error, Result, vectorised};
 
 /// The length that each vector is scaled to, before its numbers are rounded.
@@ -44,11 +44,9 @@ fn panels(directions: &[f32], offsets: &[f32]) -> Vec<Panel> {
 /// Scales a vector to the length [`LENGTH`], and rounds it to whole numbers.
 #[inline(always)]
 fn round(vector: &[f32], out: &mut [i16]) {
-    // Adding this leaves a float's nearest whole number in its lowest bits.
-    const SHIFT: f32 = 12_582_912.0;
     let factor = (LENGTH / squared_length(vector).sqrt().max(1e-30)) as f32;
     for (out, value) in out.iter_mut().zip(vector) {
-        *out = (value * factor + SHIFT).to_bits() as i16;
+        *out = (value * factor + ROUND).to_bits() as i16;
     }
 }
 

@@ -2,12 +2,23 @@
 
 import typer
 
+from nludiv.cli import help, options
 from nludiv.cli.engagement import learning, sampling, scoring, watching
 
-app = typer.Typer(help="Score user engagement in dialogue logs.", no_args_is_help=True)
-app.command("score")(scoring.score)
-app.command("label")(scoring.label)
-app.command("sample")(sampling.sample)
-app.command("train")(learning.train)
-app.command("test")(learning.cross_validate)
-app.command("watch")(watching.watch)
+_HELP = """Score how well dialogues went for their users.
+
+Example:
+  nludiv engagement score dialogues.csv --by version
+"""
+_COMMANDS: dict[str, options.Command] = {
+    "score": scoring.score,
+    "sample": sampling.sample,
+    "label": scoring.label,
+    "train": learning.train,
+    "test": learning.cross_validate,
+    "watch": watching.watch,
+}
+
+app = typer.Typer(cls=help.Group, help=_HELP, no_args_is_help=True)
+for _name, _command in _COMMANDS.items():
+    app.command(_name, cls=help.Command)(_command)

@@ -22,31 +22,37 @@ _PANEL = "Classifier"
 _MODEL = typer.Option(metavar="NAME", help=f"One of {', '.join(MODELS)}.", rich_help_panel=_PANEL)
 _MODELS = typer.Option(
     metavar="NAME",
-    help=f"One of {', '.join(MODELS)}; {', '.join(LABELLERS)}; or a saved model, which is tested as it is.",
+    help=f"One of {', '.join([*MODELS, *LABELLERS])}, or the file of a saved model.",
     rich_help_panel=_PANEL,
     show_default="stacked and built-in",
 )
 _FEATURES = typer.Option(
     metavar="GROUP,...",
-    help=f"Of {', '.join(FEATURES)}.",
+    help=f"The feature groups to use, from {', '.join(FEATURES)}.",
     rich_help_panel=_PANEL,
     show_default=", ".join(DEFAULT_FEATURES),
 )
 _WINDOW = typer.Option(
     metavar="NAME",
-    help="CUR_UTT, CUR, PREV, NEXT, ALL or DIALOGUE.",
+    help="The turns that the classifier sees: CUR_UTT, CUR, PREV, NEXT, ALL or DIALOGUE.",
     rich_help_panel=_PANEL,
     show_default=DEFAULT_WINDOW,
 )
-Similarity = Annotated[bool, typer.Option(help="Compare adjacent user turns.", rich_help_panel=_PANEL)]
+Similarity = Annotated[bool, typer.Option(help="Do not compare adjacent user turns.", rich_help_panel=_PANEL)]
 Select = Annotated[
-    int | None, typer.Option(help="Keep this many terms, by chi-squared.", rich_help_panel=_PANEL)
+    int | None, typer.Option(help="Keep only this many terms, chosen by chi-squared.", rich_help_panel=_PANEL)
 ]
 WordVectors = Annotated[
-    str, typer.Option(help="The encoder for words and cnn-multich.", rich_help_panel=_PANEL)
+    str,
+    typer.Option(
+        help="The encoder for the feature group `words` and for cnn-multich.", rich_help_panel=_PANEL
+    ),
 ]
 Encoder = Annotated[
-    str | None, typer.Option(help="The encoder for sentences, as in hf:ORG/MODEL.", rich_help_panel=_PANEL)
+    str | None,
+    typer.Option(
+        help="The encoder for the feature group `sentences`, as in hf:ORG/MODEL.", rich_help_panel=_PANEL
+    ),
 ]
 
 
@@ -69,7 +75,11 @@ def train(
     as_json: options.Json = False,
     threads: options.Threads = None,
 ) -> None:
-    """Train a classifier on a log's labels or its users' feedback, for use with --model."""
+    """Train a classifier of statuses on a log's labels or its users' feedback.
+
+    Example:
+      nludiv engagement train labelled.csv -o status.model
+    """
     from nludiv.engagement import StatusClassifier
 
     options.check_outputs(logs, [save_bad], [path], force=force)
@@ -88,14 +98,12 @@ def train(
     if as_json:
         output.show_json({"output": str(path), "turns": classifier.counts_, "settings": settings})
     else:
-        output.show_figures(
-            {
-                "model": model,
-                "written to": str(path),
-                "labelled turns": sum(classifier.counts_.values()),
-                **classifier.counts_,
-            }
+        turns = sum(classifier.counts_.values())
+        output.show_verdict(
+            [f"Trained the {model} classifier on {turns:,} labelled turns, and saved it as {path}."]
         )
+        output.show_figures({"turns by status": classifier.counts_})
+        output.show_next("Score a log with it:", f"engagement score LOG --model {options.quoted(path)}")
 
 
 @options.reads
@@ -107,10 +115,10 @@ def cross_validate(
     predictions: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write each labelled turn with its predictions.")
     ] = None,
-    folds: Annotated[int, typer.Option(help="Deal the dialogues into this many parts.")] = 5,
+    folds: Annotated[int, typer.Option(help="The number of folds in the cross-validation.")] = 5,
     kappa: Annotated[
         tuple[str, str] | None,
-        typer.Option(metavar="COLUMN COLUMN", help="Only compare two columns of labels."),
+        typer.Option(metavar="COLUMN COLUMN", help="Give only the agreement between two columns of labels."),
     ] = None,
     fallback: shared.Fallback = None,
     phrases: shared.Phrases = None,
@@ -128,9 +136,12 @@ def cross_validate(
     as_json: options.Json = False,
     threads: options.Threads = None,
 ) -> None:
-    """Cross-validate classifiers against a log's labels.
+    """Measure how well labellers agree with a log's own labels, by cross-validation.
 
     Repeat --model, --features or --window to compare all their combinations by paired tests.
+
+    Example:
+      nludiv engagement test labelled.csv --model logistic --model built-in
     """
     from nludiv import engagement
     from nludiv.formats.sources import write_table
@@ -178,7 +189,8 @@ def _models(
         if name in LABELLERS or Path(name) in saved:
             models[name] = name
             continue
-        title = " ".join([name, *[groups] * (len(features) > 1), *[window] * (len(windows) > 1)])
+        varied = [value for value, given in ((groups, features), (window, windows)) if len(given) > 1]
+        title = " ".join([name, *varied])
         # The encoder is for those of the feature sets that use one.
         is_spare = "sentences" not in groups and any("sentences" in others for others in features)
         models[title] = StatusClassifier(
@@ -197,6 +209,12 @@ def _show(result: "Validation", as_json: bool) -> None:
                 "pairs": result.pairs,
             }
         )
+    best = result.table.sort("macro_f1", descending=True, maintain_order=True).row(0, named=True)
+    interval = f"95% interval {best['macro_f1_low']:.3f} to {best['macro_f1_high']:.3f}"
+    subject = (
+        f"The best labeller is {best['model']}, with" if result.table.height > 1 else f"{best['model']} has"
+    )
+    output.show_verdict([f"{subject} a macro-F1 of {best['macro_f1']:.3f} ({interval})."])
     output.show_table(result.table)
     output.show_table(result.classes, "By status")
     output.show_table(result.confusion, "Confusion: a row per label, a column per prediction")

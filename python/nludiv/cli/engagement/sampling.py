@@ -23,7 +23,7 @@ def sample(
     size: Annotated[int, typer.Option(help="Draw this many dialogues.")] = SAMPLE_SIZE,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="Draw as many for each value of a column. Repeatable."),
+        typer.Option(metavar="COLUMN", help="Draw equally many for each value of this column. Repeatable."),
     ] = None,
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
@@ -32,7 +32,11 @@ def sample(
     as_json: options.Json = False,
     threads: options.Threads = None,
 ) -> None:
-    """Draw dialogues for people to label, so that `score --calibrate` can correct the labeller."""
+    """Draw dialogues for people to label, so that `score --calibrate` can correct the score.
+
+    Example:
+      nludiv engagement sample dialogues.csv -o turns.xlsx
+    """
     from nludiv import engagement
     from nludiv.formats.sources import write_table
 
@@ -50,4 +54,15 @@ def sample(
     )
     write_table(turns, out)
     counts = {"dialogues": len(log), "sampled": turns["draw"].n_unique(), "turns_to_label": turns.height}
-    (output.show_json if as_json else output.show_figures)(counts)
+    if as_json:
+        return output.show_json(counts)
+    output.show_verdict(
+        [f"Drew {counts['sampled']:,} of the {len(log):,} dialogues, with {turns.height:,} turns to label."]
+    )
+    output.show_figures({})
+    name, same = options.quoted(out), options.as_arguments(logs, {**reading, "by": by})
+    output.show_next(
+        "Next, label them and correct the score:",
+        f"review {name}",
+        f"engagement score {same} --calibrate {name}",
+    )

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from nludiv.engagement import Scores
 
-_ORIGINS = {"log": "log's own", "feedback": "users' feedback", "built-in": "built-in labeller's"}
 _SHOWN = 10
 
 
@@ -50,10 +49,15 @@ def score(
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
+    details: options.Details = False,
     as_json: options.Json = False,
     threads: options.Threads = None,
 ) -> None:
-    """Score how well the assistant did, and list the dialogues to read."""
+    """Score how well the assistant did, and list the dialogues to read.
+
+    Example:
+      nludiv engagement score dialogues.csv --by version --report engagement.html
+    """
     from nludiv import engagement
     from nludiv.formats.sources import write_table
 
@@ -91,11 +95,17 @@ def score(
     if report:
         scores.report(report)
     if as_json:
-        output.show_json(scores.summary | {"groups": scores.groups, "worst": scores._worst(_SHOWN)})
+        output.show_json(
+            scores.summary
+            | {"verdict": scores.verdict, "groups": scores.groups, "worst": scores._worst(_SHOWN)}
+        )
     else:
-        _show(scores)
+        _show(scores, details)
     if is_withheld:
         _show_how_to_calibrate(logs, reading, by or [], as_json)
+    elif scores.summary["low_quality"] and not as_json:
+        same = options.as_arguments(logs, reading)
+        output.show_next("To turn the failed requests into tests:", f"failures {same} -o failures.xlsx")
     if fail_below is not None:
         _gate(scores, fail_below)
 
@@ -128,40 +138,31 @@ def _show_how_to_calibrate(logs: list[str], reading: Reading, by: list[str], as_
     print(*map(output.printable, lines), sep="\n", file=sys.stderr if as_json else sys.stdout)
 
 
-def _show(scores: "Scores") -> None:
-    figures = dict(scores.summary)
-    low, high, labels = figures.pop("score_low"), figures.pop("score_high"), figures.pop("labels")
-    if scores.score is None:
-        figures = {name: value for name, value in figures.items() if value is not None}
-    else:
-        interval = "" if low is None else f" (95% interval {low:.3f} to {high:.3f})"
-        figures["score"] = f"{scores.score:.3f}{interval}"
-        if "sampled" in figures:
-            figures["score"] += f", calibrated on {figures.pop('sampled'):,} dialogues"
-    figures["alpha"] = f"{scores.alpha:g}"
-    figures["labels"] = ", ".join(
-        "the " + _ORIGINS.get(name, f"{name}'s") + f" for {count:,} turns"
-        for name, count in labels.items()
-        if count
-    )
-    shown = {name: value for name, value in figures.items() if value or name != "bad_rows"}
-    output.show_figures(shown, {"trouble_rate": ".1%"})
+def _show(scores: "Scores", details: bool) -> None:
+    from nludiv.engagement import verdict
+
+    output.show_verdict(scores.verdict)
+    output.show_figures(verdict.figures(scores.summary, details))
     if scores.groups is not None:
-        table = scores.groups.drop("fatigue", "efficiency_rate")
-        if scores.score is None:
-            table = _without_empty_columns(table)
-        styles = {"change": "+.3f", "trouble_rate": ".1%"}
+        rates = ("fatigue", "efficiency_rate", "success_rate", "reform_rate", "uncalibrated")
+        table = _without_empty_columns(scores.groups if details else scores.groups.drop(rates, strict=False))
+        styles, keys = {"change": "+.3f", "trouble_rate": ".1%", "p_value": ".2g"}, list(scores.by)
         if scores.every:
             styles["period"] = "%Y-%m-%d %H:%M:%S" if scores.every[-1] in "smh" else "%Y-%m-%d"
-        output.show_table(
-            table, "By " + " and ".join([*scores.by, *["period (UTC)"] * bool(scores.every)]), styles, 200
-        )
+            keys.append("period (UTC)")
+        table = table.rename({"low_quality": "to_read"}) if "to_read" not in table else table
+        output.show_table(table, "By " + " and ".join(keys), styles, None if details else 3 * _SHOWN)
     if count := scores.summary["low_quality"]:
-        table = scores._worst(_SHOWN).select("dialogue_id", "score", "wrong_turn", "user", "system", "reason")
-        kind = "Dialogues with a sign of trouble" if scores._is_withheld else "Low-quality dialogues"
-        output.show_table(_without_empty_columns(table), f"{kind}, and where each went wrong")
-        if count > _SHOWN:
-            print(f"... and {count - _SHOWN:,} more")
+        worst = scores._worst(_SHOWN if details else output.FEW)
+        table = worst.select("dialogue_id", "score", "wrong_turn", "user", "system", "reason")
+        title = (
+            f"The worst {worst.height} of the {count:,} dialogues to read"
+            if count > worst.height
+            else "Dialogues to read"
+        )
+        output.show_table(
+            _without_empty_columns(table), f"{title}, and where each went wrong", details=details
+        )
 
 
 def _without_empty_columns(table: "pl.DataFrame") -> "pl.DataFrame":
@@ -183,7 +184,11 @@ def label(
     as_json: options.Json = False,
     threads: options.Threads = None,
 ) -> None:
-    """Give each turn a status: F fulfilled, C continued, R reformulated, A abandoned or N no request."""
+    """Give each turn a status: F fulfilled, C continued, R reformulated, A abandoned or N no request.
+
+    Example:
+      nludiv engagement label dialogues.csv -o turns.csv
+    """
     from nludiv import engagement
     from nludiv.formats.sources import write_table
 

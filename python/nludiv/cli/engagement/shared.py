@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nludiv.base.errors import InputError
-from nludiv.cli import options, remote
+from nludiv.cli import help, options, remote
 from nludiv.engagement.labellers import BUILT_IN, LABELLERS
 from nludiv.tables.options import Reading
 
@@ -18,17 +18,32 @@ if TYPE_CHECKING:
 
 Model = Annotated[
     str | None,
-    typer.Option(metavar="FILE", help="A model from `train`, in place of the built-in labeller."),
+    typer.Option(
+        metavar="FILE",
+        help="A model from `train`, in place of the built-in labeller.",
+        rich_help_panel="Labeller",
+    ),
 ]
-Alpha = Annotated[float, typer.Option(help="The turns that a task may take before it tires the user.")]
+Alpha = Annotated[
+    float,
+    typer.Option(
+        help="How many turns a task may take before it counts as tiring.", rich_help_panel=help.RUNNING
+    ),
+]
 Fallback = Annotated[
     list[str] | None,
-    typer.Option(metavar="PHRASE", help="What your assistant says when it does not understand. Repeatable."),
+    typer.Option(
+        metavar="PHRASE",
+        help="What your assistant says when it does not understand. Repeatable.",
+        rich_help_panel="Labeller",
+    ),
 ]
 Phrases = Annotated[
     list[Path] | None,
     typer.Option(
-        metavar="FILE", help="More phrases or another language for the built-in labeller. Repeatable."
+        metavar="FILE",
+        help="More phrases or another language for the built-in labeller. Repeatable.",
+        rich_help_panel="Labeller",
     ),
 ]
 

@@ -25,7 +25,9 @@ _READ, _QUEUED, _PATIENCE, _LONGEST_LINE = 1 << 16, 64, 0.1, 1 << 24
 @options.group("labeller", shared.labeller)
 def watch(
     labeller: shared.Labeller,
-    idle: Annotated[str, typer.Option(help="Score a dialogue once it has been silent for this long.")] = "5m",
+    idle: Annotated[
+        str, typer.Option(metavar="TIME", help="Score a dialogue once it has been silent for this long.")
+    ] = "5m",
     window: Annotated[int, typer.Option(help="The number of latest dialogues in the rolling score.")] = 1000,
     low_only: Annotated[
         bool, typer.Option("--low-only", help="Leave out the dialogues that went well.")
@@ -38,9 +40,13 @@ def watch(
     timezone: options.Timezone = None,
     threads: options.Threads = None,
 ) -> None:
-    """Score live traffic: JSON Lines of turns on standard input, JSON Lines of scores on standard output.
+    """Score live traffic as it arrives.
 
+    It reads turns from standard input and writes scores to standard output, both as JSON Lines.
     The end of the input, SIGTERM and Ctrl-C score the dialogues that are still open.
+
+    Example:
+      tail -f turns.jsonl | nludiv engagement watch --low-only
     """
     with _stop_signals() as stop:
         from nludiv.engagement import Watcher

@@ -220,7 +220,7 @@ fn parse_tree<'a>(tree: &'a str, out: &mut Annotated<'a>) -> Result<(), Cause> {
                         open = Some((name, out.text.len()))
                     }
                     (Some(_), _) => {}
-                    (None, _) => return Err(format!("{:?} is no [IN:NAME or [SL:NAME", &rest[..length])),
+                    (None, _) => return Err(format!("{:?} is not [IN:NAME or [SL:NAME", &rest[..length])),
                 }
                 depth += 1;
             }

@@ -38,13 +38,14 @@ pub fn opens_like_objects(text: &str) -> bool {
         || ["(id='", "(content=", "(candidates="].iter().any(|start| after_name.starts_with(start))
 }
 
-/// Puts quotes around very long numbers. The parser refuses integers of more than 64 bits, and some ids are
+/// Puts quotes around very long integers. The parser refuses integers of more than 64 bits, and some ids are
 /// that long.
 fn with_long_numbers_quoted(text: &str) -> Vec<u8> {
     let is_numeric = |byte: &u8| b"0123456789+-.eE".contains(byte);
     let (mut quoted, mut is_in_string, mut is_escaped) = (Vec::new(), false, false);
     for run in text.as_bytes().chunk_by(|a, b| is_numeric(a) && is_numeric(b)) {
-        let mark: &[u8] = if run.len() > 18 && !is_in_string { b"\"" } else { b"" };
+        let is_long_integer = run.len() > 18 && run[1..].iter().all(u8::is_ascii_digit);
+        let mark: &[u8] = if is_long_integer && !is_in_string { b"\"" } else { b"" };
         quoted.extend(mark.iter().chain(run).chain(mark));
         is_in_string ^= run == b"\"" && !is_escaped;
         is_escaped = run == b"\\" && !is_escaped;
@@ -81,7 +82,7 @@ fn is_blank(value: &Json) -> bool {
 pub fn get<'v, 'a>(object: &'v Json<'a>, keys: &[&str]) -> Option<&'v Json<'a>> {
     let members = members(object);
     keys.iter()
-        .find_map(|key| members.iter().find(|(name, value)| name == key && !is_blank(value)))
+        .find_map(|key| members.iter().rfind(|(name, value)| name == key && !is_blank(value)))
         .map(|m| &m.1)
 }
 

@@ -43,7 +43,7 @@ fn requests(value: &Json, holds: Input) -> Result<Vec<Message>, String> {
     match (holds, value) {
         (Input::Text, _) => said.push(Message::of(Speaker::User, value)?),
         (Input::Messages, Json::Array(items)) if !items.iter().all(messages::names_its_speaker) => {
-            return Err("holds a message that is no object with a speaker; use user or assistant".into());
+            return Err("holds a message that is not an object with a speaker; use user or assistant".into());
         }
         (Input::Messages, Json::Array(items)) => {
             for item in items.iter() {

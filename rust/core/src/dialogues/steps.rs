@@ -25,7 +25,8 @@ fn hash(text: &str, seed: u64) -> u64 {
     xxh3_64_with_seed(text.as_bytes(), seed)
 }
 
-fn joined(first: u64, second: u64) -> u64 {
+/// One hash for two hashes in order.
+pub(crate) fn joined(first: u64, second: u64) -> u64 {
     xxh3_64_with_seed(&second.to_le_bytes(), first)
 }
 

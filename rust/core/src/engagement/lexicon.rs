@@ -93,7 +93,7 @@ impl Lexicon {
     /// Adds a phrase of the kind `name`.
     pub fn add(&mut self, name: &str, phrase: &str) -> Result<()> {
         let bit = cue::NAMES.iter().position(|known| *known == name);
-        let bit = bit.ok_or_else(|| Error::Input(format!("{name:?} is no kind of phrase")))?;
+        let bit = bit.ok_or_else(|| Error::Input(format!("{name:?} is not a kind of phrase")))?;
         let tokens = Tokens::of(phrase);
         if tokens.is_empty() {
             return Err(Error::Input(format!("the {name} phrase {phrase:?} holds no word")));

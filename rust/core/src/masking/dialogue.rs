@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{MaskedSlot, Masker};
-use crate::dialogues::steps::{Step, Steps};
+use crate::dialogues::steps::{Step, Steps, joined};
 use crate::dialogues::transcript::Role;
 
 /// A request in a dialogue, with the log's answer to it.
@@ -48,7 +48,6 @@ pub fn situations(requests: &[Request], mut masker: Option<&mut Masker>) -> Vec<
         let masked = masker.as_mut().and_then(|masker| masker.value(name, text));
         xxh3_64_with_seed(masked.as_deref().unwrap_or(text).as_bytes(), seed)
     };
-    let joined = |first: u64, second: u64| xxh3_64_with_seed(&second.to_le_bytes(), first);
     // The hashes computed so far, keyed by the ids that `Steps` gives to offers and to chains of messages.
     let mut hashes = HashMap::<u64, u64>::default();
     let (mut history, mut found) = (0, Vec::new());

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate};
 use foldhash::{HashMap, HashSet};
 use regex::bytes::{Match, Regex};
 
@@ -200,7 +200,12 @@ pub fn dates(text: &Text) -> Vec<Identifier> {
                     .parse::<NaiveDate>()
                     .map_or(stand_in.into(), |date| date.format(&form.replace("%y", "%Y")).to_string())
             };
-            dates.push(Identifier::new(found.range(), Kind::Person, date.to_string(), "").spelled(spell));
+            // A year of two digits, such as "55", may be in either century.
+            let earlier =
+                date.with_year(date.year() - 100).filter(|_| form.contains("%y") && date.year() >= 2000);
+            for date in earlier.into_iter().chain([date]) {
+                dates.push(Identifier::new(found.range(), Kind::Person, date.to_string(), "").spelled(spell));
+            }
         }
     }
     dates

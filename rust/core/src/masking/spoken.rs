@@ -84,7 +84,7 @@ impl Said {
         Self { digits, singles, pairs, language }
     }
 
-    /// The number as an identifier. Its first `kept` digits stay, and are no part of its value.
+    /// The number as an identifier. Its first `kept` digits stay, and are not part of its value.
     pub fn identifier(self, place: Range<usize>, kind: Kind, kept: usize, first: Vec<u8>) -> Identifier {
         Identifier::new(place, kind, ascii(&self.digits[kept..]), ascii(&first)).spelled(move |stand_in| {
             self.spell(&[&self.digits[..kept], digits::only(stand_in.as_bytes()).as_bytes()].concat())

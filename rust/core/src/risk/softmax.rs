@@ -1,6 +1,7 @@
 //! Softmax regression on sparse features, trained by Adagrad.
 
 use crate::simd::prefetch;
+use crate::vectors::ROUND;
 use crate::{Control, Result, vectorised};
 
 const LANES: usize = 8;
@@ -91,8 +92,6 @@ impl Scores {
 /// e^x for x ≤ 0, to five digits, in operations that vectorise and give the same bits everywhere.
 #[inline(always)]
 fn exp(x: f32) -> f32 {
-    // Adding this leaves the nearest whole number in the low bits.
-    const ROUND: f32 = 12_582_912.0;
     let power = if x > -30.0 { x } else { -30.0 } * std::f32::consts::LOG2_E;
     let whole = power + ROUND;
     let rest = (power - (whole - ROUND)) * std::f32::consts::LN_2;

@@ -19,6 +19,9 @@ pub(crate) const CHUNK: usize = 512;
 /// The largest squared length that leaves room for sums of squared distances.
 pub(crate) const LARGEST: f64 = 1e200;
 
+/// Adding this to a small float leaves its nearest whole number in the lowest bits of the sum.
+pub(crate) const ROUND: f32 = 12_582_912.0;
+
 /// `f32` or `f64`.
 pub trait Float: Copy + Default + Send + Sync + PartialOrd + Into<f64> {}
 impl Float for f32 {}

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::products::{BLOCK, products};
-use super::{CHUNK, Float, LANES, LARGEST, Matrix, Metric, squared_length, sum_over, total};
+use super::{CHUNK, Float, LANES, LARGEST, Matrix, Metric, ROUND, squared_length, sum_over, total};
 use crate::simd::Simd;
 use crate::{Control, Error, Result, vectorised};
 
@@ -95,8 +95,6 @@ pub(crate) fn quantise<C>(
     codes: &mut [C],
     cast: impl Fn(i32) -> C,
 ) -> Scale {
-    // Adding this leaves the nearest whole number in the low bits of a float.
-    const ROUND: f32 = 12_582_912.0;
     let square = squared_length(offset);
     let length = square.sqrt().max(1e-150);
     let shrink = 1.0 / length;
