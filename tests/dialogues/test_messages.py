@@ -251,7 +251,7 @@ def test_json_that_a_user_typed_stays_text():
 def test_a_cell_that_is_no_list_of_messages_is_a_bad_row(file, cell):
     with pytest.raises(
         InputError,
-        match=r"log.jsonl:2: the conversation holds (no list of messages|a message that is no object)",
+        match=r"log.jsonl:2: the conversation holds (no list of messages|a message that is not an object)",
     ):
         read_dialogues(file([{"messages": MAKERS["openai"]}, {"messages": cell}]))
 

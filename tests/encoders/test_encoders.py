@@ -167,7 +167,7 @@ def test_a_pretrained_model_comes_from_the_hub_cache(foreign, monkeypatch, tmp_p
     np.testing.assert_allclose(vectors[0], foreign[0].get_sentence_vector("play the owls"), atol=1e-6)
     with pytest.raises(InputError, match="cannot get facebook/fasttext-de-vectors"):
         nludiv.load_encoder("fasttext:de")
-    with pytest.raises(InputError, match="no language code"):
+    with pytest.raises(InputError, match="not one of fastText's language codes"):
         nludiv.load_encoder("fasttext:English")
 
 

@@ -103,4 +103,4 @@ def test_a_masked_and_sorted_sheet_calibrates_the_raw_log(log, cli):
     assert cli(*arguments, "--json").json["score"] == pytest.approx(
         engagement.score(log, calibrate=raw).score
     )
-    assert "calibrated on 50 dialogues" in cli(*arguments, "--by", "version", "--report", "out.html").out
+    assert "verdicts on 50 of them" in cli(*arguments, "--by", "version", "--report", "out.html").out

@@ -14,8 +14,8 @@ def run(cli, home):
 
 def test_score_prints_what_the_library_gives(run):
     scores, done = engagement.score("log.csv"), run("score log.csv --by version --every 1w")
-    assert f"{scores.score:.3f} (95% interval" in done.out
-    assert "the built-in labeller's for" in done.out
+    assert f"{scores.score:.3f} out of 1 (95% interval" in done.out
+    assert "the built-in labeller (" in done.out
     assert "2025-03-10" in done.out
     assert scores.low_quality["user"][0] in done.out
     assert run("score log.csv --json").json.items() >= scores.summary.items()
@@ -67,7 +67,7 @@ def test_label_train_and_use_the_model(run, home):
     assert run("train guessed.csv --column label=predicted --model logistic -o m.model").status == 0
     assert run("score log.csv --model m.model --json").json["labels"]["model"] == home.height
     assert run("test labelled.csv --model m.model --json").json["models"][0]["accuracy"] > 0.9
-    assert "p_response_success" in run("label log.csv --model m.model").out
+    assert "p response success" in run("label log.csv --model m.model").out
 
 
 def test_test_compares_every_combination(run):
@@ -77,4 +77,4 @@ def test_test_compares_every_combination(run):
     assert [row["model"] for row in done["models"]] == ["logistic cur_utt", "logistic NEXT", "built-in"]
     assert done["pairs"][0]["difference"] < 0
     assert run("test labelled.csv --kappa label label --json").json["kappa"] == 1
-    assert "Confusion" in run("test labelled.csv --model built-in").out
+    assert "Confusion" in run("test labelled.csv --model built-in --details").out

@@ -172,7 +172,7 @@ def test_a_registered_labeller_may_leave_turns_unlabelled(monkeypatch, cli):
     counts = [scores.summary[name] for name in ("unlabelled_turns", "unscored_dialogues", "without_request")]
     assert counts == [1, 1, 0]
     table.write_csv("log.csv")
-    assert "the hesitant's for 2 turns" in cli("engagement", "score", "log.csv", "--model", "hesitant").out
+    assert "the hesitant (2 turns)" in cli("engagement", "score", "log.csv", "--model", "hesitant").out
     assert cli("engagement", "label", "log.csv", "--model", "hesitant", "--json").json["unlabelled"] == 2
     tested = cli("engagement", "test", "log.csv", "--model", "hesitant", "--json").json
     assert [row["unlabelled"] for row in tested["confusion"]] == [0, 1]

@@ -48,7 +48,9 @@ def test_a_rejected_test_leaves_the_population(sample):
 def test_gates_hold_on_the_estimate(sample):
     result = nludiv.evaluate(sample, model(wrong_intents=[0]))
     assert result.intent_accuracy == pytest.approx(0.5)
-    assert result.missed(intent_accuracy=0.9) == ["intent accuracy in production is 0.5, below 0.9"]
+    assert result.missed(intent_accuracy=0.9) == [
+        "intent accuracy in production is 0.5, but it must be at least 0.9"
+    ]
 
 
 def test_the_difference_from_a_baseline_is_weighted(sample):
@@ -97,8 +99,8 @@ def test_the_command_leads_with_production_after_a_sort(sample, cli, suffix, tmp
     assert cli(*arguments, "--json").json["production"] == list(map(pytest.approx, expected))
     run = cli(*arguments, "--report", "out.html")
     assert run.out.partition("intent accuracy")[2].split()[0] == "98.0%"
-    assert "+1.0% (" in run.out
-    assert "A sample of about 160 would halve" in run.out
+    assert "+1.0 points (" in run.out
+    assert "tests to halve the intervals about 160" in " ".join(cli(*arguments, "--details").out.split())
     assert "The model gets 98.0% of the" in (tmp_path / "out.html").read_text("utf-8")
 
 

@@ -108,7 +108,7 @@ def test_the_summary_says_what_was_read(cli, save):
     )
     run = cli("patterns", "a.csv", "--skip-bad", "--encoding", "cp1252")
     shown = [" ".join(line.split()) for line in run.out.splitlines()]
-    assert shown[:4] == [
+    assert shown[4:8] == [
         "read a.csv (csv, cp1252)",
         "columns text=query, count=volume",
         "slots as [name : value]",
@@ -171,18 +171,18 @@ def test_sigterm_leaves_no_draft(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "call",
+    ("call", "message"),
     [
-        lambda: nludiv.read_utterances(None),
-        lambda: nludiv.read_utterances("a\0b"),
-        lambda: nludiv.read_utterances([{"text": "a"}], columns="text"),
-        lambda: nludiv.read_utterances([{"text": "a"}], columns={1: "text"}),
-        lambda: nludiv.write_tests([{"text": "a"}], None),
-        lambda: nludiv.write_tests([{"text": "a"}], 3, format="csv"),
+        (lambda: nludiv.read_utterances(None), "cannot read a value of type NoneType"),
+        (lambda: nludiv.read_utterances("a\0b"), "is not the name of a file"),
+        (lambda: nludiv.read_utterances([{"text": "a"}], columns="text"), "must map roles to names"),
+        (lambda: nludiv.read_utterances([{"text": "a"}], columns={1: "text"}), "must map roles to names"),
+        (lambda: nludiv.write_tests([{"text": "a"}], None), "None is not the name of a file"),
+        (lambda: nludiv.write_tests([{"text": "a"}], 3, format="csv"), "3 is not the name of a file"),
     ],
 )
-def test_a_wrong_type_is_an_input_error(call):
-    with pytest.raises(nludiv.InputError):
+def test_a_wrong_type_is_an_input_error(call, message):
+    with pytest.raises(nludiv.InputError, match=message):
         call()
 
 

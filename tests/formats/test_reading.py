@@ -265,18 +265,18 @@ def test_pandas_missing_values_arrays_and_objects():
 
 
 @pytest.mark.parametrize(
-    "source",
+    ("source", "message"),
     [
-        7,
-        None,
-        {"text": ["a"]},
-        [{("a", "b"): 1}],
-        pd.DataFrame({"text": ["\ud800"]}, dtype=object),
-        pd.DataFrame([["a", "b"]], columns=["text", "text"]),
+        (7, "cannot read a value of type int"),
+        (None, "cannot read a value of type NoneType"),
+        ({"text": ["a"]}, "cannot read a value of type dict"),
+        ([{("a", "b"): 1}], "no column holds the text"),
+        (pd.DataFrame({"text": ["\ud800"]}, dtype=object), "surrogates not allowed"),
+        (pd.DataFrame([["a", "b"]], columns=["text", "text"]), "could be the text"),
     ],
 )
-def test_what_is_no_table_is_bad_input(source):
-    with pytest.raises(nludiv.InputError):
+def test_what_is_no_table_is_bad_input(source, message):
+    with pytest.raises(nludiv.InputError, match=message):
         nludiv.read_utterances(source)
 
 

@@ -1,5 +1,7 @@
 """The pages, in headless Chromium."""
 
+import re
+
 import make_dialogues
 import nludiv
 import polars as pl
@@ -33,7 +35,16 @@ def selection(example_log, saved_encoder):
 
 
 def listing(page, title):
-    return page.locator(".listing", has=page.get_by_role("heading", name=title, exact=True))
+    """A table of the page, once the reader has unfolded it."""
+    fold = page.locator("details", has=page.locator("summary", has_text=re.compile(rf"^{title} \d")))
+    fold.locator("summary").click()
+    return fold.locator(".listing")
+
+
+def unfolded(page):
+    for summary in page.locator("body summary").all():
+        summary.click()
+    return page
 
 
 def test_a_selection_has_maps_and_a_table_to_search_and_sort(show, selection):
@@ -67,7 +78,7 @@ def test_scores_show_a_trend_and_the_worst_dialogues(show):
     names = ["dialogue_id", "turn", "time", "version", "user", "system", "intent", "label"]
     log = pl.DataFrame(list(make_dialogues.dialogues(400)), names, orient="row")
     result = nludiv.engagement.score(log, by="version", every="1d")
-    page = show(result)
+    page = unfolded(show(result))
     assert page.locator("polyline").count() == 2
     assert result.low_quality["user"][0] in page.locator(".turn.wrong").first.inner_text()
 
@@ -84,7 +95,7 @@ def hostile_results():
 
 def test_users_text_stays_text(show):
     for result in hostile_results():
-        page = show(result)
+        page = unfolded(show(result))
         assert page.locator("img").count() == 0
         assert page.locator("script").count() == 1
         assert HOSTILE in page.locator("body").inner_text()
@@ -92,7 +103,7 @@ def test_users_text_stays_text(show):
 
 def test_a_notebook_gets_the_page_in_a_frame(show, selection):
     frame = show(selection, selection._repr_html_()).frame_locator("iframe")
-    tests = frame.locator(".listing").first
+    tests = listing(frame, "Tests")
     tests.get_by_role("searchbox").fill("no such words")
     assert (tests.locator("tbody tr").count(), tests.locator("tbody tr:visible").count()) == (60, 0)
 
@@ -104,3 +115,13 @@ def test_a_page_does_not_grow_with_the_log(tmp_path):
         return (tmp_path / "page.html").stat().st_size
 
     assert size(30_000) < 1.05 * size(3_000) < 2e6
+
+
+@pytest.mark.parametrize("width", [1200, 380])
+def test_the_first_screen_has_the_verdict_and_one_chart(show, selection, width):
+    result = nludiv.evaluate(selection, toy_model.new, baseline=toy_model.old, checked=True)
+    page = show(result)
+    page.set_viewport_size({"width": width, "height": 900})
+    assert result.verdict[0] in page.locator("body").inner_text()
+    assert (page.locator(".intervals:visible").count(), page.locator("table:visible").count()) == (1, 0)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -40,7 +40,9 @@ def as_predictions(path):
 
 def as_tests_and_predictions(path):
     result = nludiv.evaluate(path, mask=False)
-    return f"{digest(result.results)}; {json.dumps(result.summary['columns'], sort_keys=True)}"
+    # The explanation is wording, and says nothing more about how the file was read.
+    rows = result.results.drop("explanation")
+    return f"{digest(rows)}; {json.dumps(result.summary['columns'], sort_keys=True)}"
 
 
 def as_turns(path):

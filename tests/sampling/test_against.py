@@ -38,7 +38,7 @@ def test_only_the_differences_are_drawn_and_all_of_them_give_the_exact_gain(worl
         ("intent_accuracy", None, None, None, None, 0.04, 0.04, 0.04)
     )
     assert (found.summary["fixed"], found.summary["broken"], found.irer) == (100, 20, None)
-    assert found.verdict[0].startswith("The candidate is better")
+    assert found.verdict[0].startswith("The new model is better")
     assert found.missed(fail_if_worse=True, min_difference=0.01) == []
     with pytest.raises(InputError, match="only the difference"):
         found.missed(intent_accuracy=0.5)
@@ -137,7 +137,7 @@ def test_the_command_needs_only_the_file(world, cli):
     assert "6.0%" in cli("sample", "log.csv", "--against", "new.csv", "-o", "c.xlsx").out
     nludiv.write_tests(reviewed(nludiv.read_utterances("c.xlsx"), world[2]), "c.xlsx")
     run = cli("evaluate", "c.xlsx", "--fail-if-worse", "--report", "c.html")
-    assert (run.status, "4.00 points more" in run.out, "the 2,000 requests of log.csv" in run.out) == (
+    assert (run.status, "4.0 points more" in run.out, "the 2,000 requests of log.csv" in run.out) == (
         0,
         True,
         True,

@@ -150,7 +150,7 @@ def test_the_logs_own_share_stays_and_excluded_rows_leave_the_traffic(world):
 
 
 def test_a_log_without_traffic_is_refused():
-    with pytest.raises(nludiv.InputError, match="does not represent the traffic"):
+    with pytest.raises(nludiv.InputError, match="there is no traffic to sample"):
         nludiv.sample([{"text": "stop", "intent": "stop", "count": 0}])
 
 

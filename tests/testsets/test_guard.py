@@ -46,7 +46,7 @@ def outputs(group=None, words=()):
             yield from outputs(command, (*words, name))
         for option in command.params:
             about = (getattr(option, "help", None) or "").lower()
-            if option.opts[0].startswith("-") and re.search(r"\b(write|save)\b", about):
+            if option.type_descriptor.is_path and re.search(r"\b(write|save)\b", about):
                 yield (*words, name), option.opts[0]
 
 
@@ -74,7 +74,8 @@ def test_no_output_of_any_command_replaces_an_edited_sheet(cli):
         edited = edit(path)
         # The guard is the same for every sheet, so the rarer flags are tried on one.
         for words, flag in flags if writer is SELECT else [item for item in flags if item[1] == "--output"]:
-            needed = ["-o", "other.csv"] * (words[1:] in (("train",), ("sample",)) and flag != "--output")
+            needs_output = words[1:] in (("train",), ("sample",)) and flag != "--output"
+            needed = ["-o", "other.csv"] if needs_output else []
             run = cli(*words, "log.csv", flag, path, *needed)
             assert (run.status, path.read_bytes()) == (2, edited)
             assert "--force" in run.err, (words, flag)
@@ -129,7 +130,7 @@ def test_a_log_and_a_read_only_file_are_not_replaced_and_nothing_is_read_first(c
     Path("broken.csv").write_text("text\nplay [genre : jazz\n")
     cli(*SELECT, "-o", "out.csv")
     Path("out.csv").chmod(0o444)
-    for name, cause in (("wrong.csv", "is not nludiv's"), ("out.csv", "is read-only")):
+    for name, cause in (("wrong.csv", "nludiv did not write it"), ("out.csv", "is read-only")):
         assert cause in cli("select", "-o", name, "broken.csv").err
     assert "also reads" in cli(*SELECT, "-o", "log.csv", "--force").err
     Path("empty.csv").touch()

@@ -60,8 +60,9 @@ def show(result: "Evaluation", details: bool) -> None:
 def _tables(result: "Evaluation") -> dict[str, "pl.DataFrame"]:
     """What there is to act on, the most pressing first."""
     names = {"explanation": "error", "count": "traffic"}
+    earlier = "the log's model" if result.summary.get("differing_share") else "the baseline"
     tables = {
-        "Broken since the baseline": result.broken.select("count", "text", "explanation").rename(names),
+        f"Broken since {earlier}": result.broken.select("count", "text", "explanation").rename(names),
         "Failures, by traffic": result.failure_groups.select(
             "traffic", "tests", "example", error="explanation"
         ),

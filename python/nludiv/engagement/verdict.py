@@ -35,7 +35,7 @@ def sentences(summary: Mapping[str, Any]) -> list[str]:
             interval = f" (95% interval {summary['score_low']:.3f} to {summary['score_high']:.3f})"
         found = [
             f"The user engagement (UE) score is {summary['score']:.3f} out of 1{interval}.",
-            f"Of the {dialogues}, {low:,} went badly.",
+            f"Of the {dialogues}, {low:,} went badly and are worth reading.",
         ]
         if "sampled" in summary:
             found.append(f"The score is calibrated by people's verdicts on {summary['sampled']:,} of them.")

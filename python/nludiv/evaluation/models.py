@@ -79,7 +79,8 @@ def _wanted(model: Model, tests: pl.DataFrame) -> dict[str, Callable[[pl.DataFra
     if count and not wanted:
         name = "request" if "calls" in tests else "context"
         runtime.notice(
-            f"tests whose earlier turns the model does not get, as it has no parameter `{name}`", count=count
+            f"the model has no parameter `{name}`, so it cannot see earlier turns. Tests that have some",
+            count=count,
         )
     return wanted
 

@@ -281,9 +281,9 @@ def _compares_slots(tests: pl.DataFrame, have_slots: list[bool]) -> bool:
                 Option("intent_only", True),
             )
         runtime.notice(
-            "no column holds predicted slots, so only intents are compared; ",
+            "the predictions have no slots, so only intents are compared;"
+            " if a file's column holds them, give ",
             Option("prediction_columns", {"slots": "NAME"}),
-            " names one",
         )
     return all(have_slots)
 
@@ -376,8 +376,8 @@ def _sizes(outcomes: pl.DataFrame, rows: int, unasked: int, is_comparison: bool)
     }
     if unchecked and not is_comparison:
         runtime.notice(
-            f"tests whose label is still the log's guess, and which no rate rests on: {unchecked:,}; review"
-            " them, or if people labelled them, give ",
+            f"unchecked tests that the rates leave out: {unchecked:,}. Their labels are still the log's"
+            " guesses. Review them or, if people labelled the log, give ",
             Option("checked", True),
         )
     if undecided.height:

@@ -102,7 +102,7 @@ def _frame(table: Any) -> pl.DataFrame:
     if hasattr(table, "__arrow_c_stream__"):
         return pl.DataFrame(table)
     raise InputError(
-        f"cannot read a {type(table).__name__}; "
+        f"cannot read a value of type {type(table).__name__}; "
         "give a path, a polars, pandas or Arrow table, a list of dicts, or a Series or an array of texts"
     )
 

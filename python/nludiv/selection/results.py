@@ -63,11 +63,12 @@ class Selection(Result):
 
     def _page(self) -> Page:
         context = page.context(self.groups, self.samples, self.encoder, self.summary["traffic"])
+        shown = self._shown
         intents = (
-            self.tests["intent"].drop_nulls().value_counts().sort("count", "intent", descending=[True, False])
+            shown["intent"].drop_nulls().value_counts().sort("count", "intent", descending=[True, False])
         )
         return "selection.html", context | {
-            "result": replace(self, tests=self._shown),
+            "result": replace(self, tests=shown),
             "about": {"Log": self._log},
             "intents": intents.head(10).rows(),
         }

@@ -33,11 +33,11 @@ def _of_picks(summary: Mapping[str, Any]) -> list[str]:
     tests, rows = counted(summary["tests"], "test"), counted(summary["rows"], "row")
     if "failed_turns" in summary:
         failed = f"{summary['failed_turns']:,} of the {counted(summary['turns'], 'turn')}"
-        return [f"Users repeated or gave up on their request in {failed}.", f"Picked {tests} from those."]
+        return [f"In {failed}, the user seems to repeat a request or give up.", f"Picked {tests} from those."]
     if summary["method"] == "risk":
         return [f"Picked {tests} from {rows}, where the log's labels are most likely to be wrong."]
     found = [f"Picked {tests} from {rows}, which hold {counted(summary['candidates'], 'different text')}."]
     if summary["patterns"]:
-        patterns = counted(summary["patterns"], "busy pattern")
+        patterns = counted(summary["patterns"], "high-traffic pattern")
         found.append(f"The log has {patterns}, with {summary['coverage']:.1%} of the traffic.")
     return found

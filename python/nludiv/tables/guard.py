@@ -118,7 +118,7 @@ def _problem(path: Path, kept: Kept | None) -> str | None:
     if kept and path in kept.files:
         return None if kept.has_all else "holds reviewed tests that were not drawn again"
     if (earlier := receipts.find(path)) is None:
-        return "was changed since nludiv wrote it, or is not nludiv's, so it may hold a person's work"
+        return "may hold a person's work, because nludiv did not write it or it has been changed since"
     if kept and kept.reviews is None:
         return lost if earlier and not kept.files else None
     return None if earlier <= (kept.reviews or set() if kept else set()) else lost

@@ -133,6 +133,7 @@ def cross_validate(
     mask: options.Mask = True,
     save_bad: options.SaveBad = None,
     force: options.Force = False,
+    details: options.Details = False,
     as_json: options.Json = False,
     threads: options.Threads = None,
 ) -> None:
@@ -168,7 +169,7 @@ def cross_validate(
     )
     if predictions:
         write_table(Masking(mask).table(result.predictions), predictions)
-    return _show(result, as_json)
+    return _show(result, as_json, details)
 
 
 def _models(
@@ -199,7 +200,7 @@ def _models(
     return models
 
 
-def _show(result: "Validation", as_json: bool) -> None:
+def _show(result: "Validation", as_json: bool, details: bool) -> None:
     if as_json:
         return output.show_json(
             {
@@ -216,8 +217,9 @@ def _show(result: "Validation", as_json: bool) -> None:
     )
     output.show_verdict([f"{subject} a macro-F1 of {best['macro_f1']:.3f} ({interval})."])
     output.show_table(result.table)
-    output.show_table(result.classes, "By status")
-    output.show_table(result.confusion, "Confusion: a row per label, a column per prediction")
+    if details:
+        output.show_table(result.classes, "By status")
+        output.show_table(result.confusion, "Confusion: a row per label, a column per prediction")
     if result.pairs.height:
         output.show_table(result.pairs, "Paired tests of macro-F1", {"difference": "+.3f", "p_value": ".4f"})
     return None

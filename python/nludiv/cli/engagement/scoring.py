@@ -11,6 +11,7 @@ from nludiv.base.errors import InputError
 from nludiv.cli import options, output
 from nludiv.cli.engagement import shared
 from nludiv.masking import Masking
+from nludiv.report.wording import counted
 from nludiv.tables.options import Reading
 
 if TYPE_CHECKING:
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
 
     from nludiv.engagement import Scores
 
+_STATUSES = {
+    "F": "fulfilled (F)",
+    "C": "continued (C)",
+    "R": "reformulated (R)",
+    "A": "abandoned (A)",
+    "N": "no request (N)",
+}
 _SHOWN = 10
 
 
@@ -203,8 +211,13 @@ def label(
     if as_json:
         output.show_json(counts if turns else counts | {"rows": Masking(mask).table(table)})
         return
-    output.show_figures(counts)
-    if not turns:
+    failed = counts["R"] + counts["A"]
+    saved = [f"The labelled turns are in {turns}."] if turns else []
+    output.show_verdict([f"Labelled {counted(table.height, 'turn')}, and {failed:,} of them failed.", *saved])
+    output.show_figures({_STATUSES.get(name, name): count for name, count in counts.items()})
+    if turns:
+        output.show_next("To check the labels:", f"review {options.quoted(turns)}")
+    else:
         why = [name for name in ("p_response_success", "reason") if name in table]
         shown = table.select("dialogue_id", "turn", "user", "system", "predicted", *why)
         output.show_table(Masking(mask).table(shown), "The first turns (-o writes them all)", most=2 * _SHOWN)
