@@ -83,3 +83,22 @@ def test_a_rejected_test_is_a_comment_for_rasa(picked, tmp_path):
     assert examples() == 2
     session.act("undo", view)
     assert examples() == 3
+
+
+def test_training_data_has_the_domain_of_a_corrected_intent(caplog):
+    log = [row | {"domain": "music"} for row in LOG[:3]] + [
+        {"text": "hi", "intent": "greet", "domain": "chat"}
+    ]
+    tests = nludiv.select(log, fraction=1, method="random").tests.sort("text")
+    reviewed = tests.with_columns(review=pl.lit("ok"), intent=pl.Series(["greet", "play", "greet", "new"]))
+    found = nludiv.merge(reviewed, only_checked=True).tests.sort("text")
+    assert found["domain"].to_list() == ["chat", "music", "chat", None]
+    assert "shows the domain of their corrected intent: 1" in caplog.text
+
+
+def test_tests_that_a_format_cannot_hold_are_not_counted_as_written(cli):
+    unplaced = {"text": "play it", "intent": "play", "slots": [{"name": "song", "value": "Yesterday"}]}
+    nludiv.write_tests([unplaced, {"text": "stop", "intent": "stop", "slots": []}], "a.jsonl")
+    run = cli("merge", "a.jsonl", "--only-checked", "--skip-bad", "-o", "train.yml")
+    assert run.out.startswith("Wrote 1 test to train.yml.\nIts format cannot hold the other 1.")
+    assert nludiv.read_utterances("train.yml").height == 1

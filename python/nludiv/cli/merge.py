@@ -43,17 +43,21 @@ def merge(
       nludiv merge wrong.xlsx --only-checked -o train.yml
     """
     from nludiv.masking import Masking
+    from nludiv.report.wording import counted
     from nludiv.testsets import merging
     from nludiv.testsets.writing import writers
 
     writers(out, format)
     options.check_outputs([], [], force=force, tests=out, keep=files, inputs=files)
     result = merging.merge(files, only_checked=only_checked, force=force, **reading)
-    result.write(out, format=format, skip_bad=bool(reading["skip_bad"]), force=force)
+    written = result.write(out, format=format, skip_bad=bool(reading["skip_bad"]), force=force)
     disputed = Masking().table(result.disputed.with_columns(result.disputed["decisions"].list.join(" | ")))
     if json:
-        return output.show_json({**result.summary, "table": disputed})
-    output.show_verdict([f"Wrote {result.tests.height:,} tests to {out}."])
+        return output.show_json({**result.summary, "written": written, "table": disputed})
+    verdict = [f"Wrote {counted(written, 'test')} to {out}."]
+    if left_out := result.tests.height - written:
+        verdict.append(f"Its format cannot hold the other {left_out:,}.")
+    output.show_verdict(verdict)
     output.show_figures(result.summary, {"agreement": ".1%"})
     if disputed.height:
         output.show_table(disputed, "Tests that the reviewers disagree about", most=2 * output.FEW)

@@ -12,7 +12,8 @@ from nludiv.tables import files
 from nludiv.tables.sheet import Sheet
 from nludiv.tables.vocabulary import Subject
 
-Writer = Callable[[pl.DataFrame, BinaryIO], None]
+Writer = Callable[[pl.DataFrame, BinaryIO], int | None]
+"""Writes a table to a file. If it may leave rows out, it returns the number that it wrote."""
 Row = dict[str, Any]
 
 

@@ -224,12 +224,13 @@ def format_to_write(path: files.PathLike, name: str | None = None, subject: Subj
     return endings[ending]
 
 
-def write_table(table: pl.DataFrame, path: files.PathLike, write: Writer | None = None) -> None:
-    """Write a table, whole or not at all. Without `write`, the name tells the format."""
+def write_table(table: pl.DataFrame, path: files.PathLike, write: Writer | None = None) -> int:
+    """Write a table atomically, and count the rows written. Without `write`, the name tells the format."""
     write = write or format_to_write(path).write
     assert write
     with files.replacing(path) as file:
         try:
-            write(table, file)
+            written = write(table, file)
         except (InputError, *POLARS_ERRORS) as error:
             raise InputError(Place(files.shown(path)), ": ", *error.args) from None
+    return table.height if written is None else written

@@ -42,12 +42,12 @@ class Merged:
     @fork_safe
     def write(
         self, path: PathLike, *, format: str | None = None, skip_bad: bool = False, force: bool = False
-    ) -> None:
-        """Write the tests. Only with `force` do they replace a person's file."""
+    ) -> int:
+        """Write the tests, and count those written. Only with `force` do they replace a person's file."""
         write = writers(path, format, skip_bad)
         with guard.claiming():
             saving.claim(path, self._kept, force)
-            write_table(self.tests, path, write)
+            return write_table(self.tests, path, write)
 
     def __repr__(self) -> str:
         return f"Merged({', '.join(f'{name}={value!r}' for name, value in self.summary.items())})"
@@ -229,7 +229,19 @@ def _sent_back(tests: pl.DataFrame, disputed: pl.DataFrame) -> pl.DataFrame:
 
 
 def _for_training(tests: pl.DataFrame) -> pl.DataFrame:
-    checked = tests.with_columns(states.domains(tests)).filter(pl.col("_state").is_in(states.CHECKED))
+    # A corrected intent whose domain was left alone takes the domain of that intent's other tests.
+    known = tests.with_columns(states.domains(tests))
+    usual = pl.col("intent").replace_strict(states.usual_domains(known), default=None, return_dtype=pl.String)
+    is_doubtful = known["domain"].is_null() & tests["domain"].is_not_null()
+    checked = known.with_columns(
+        domain=pl.when(is_doubtful).then(usual).otherwise("domain"), _is_doubtful=is_doubtful
+    ).filter(pl.col("_state").is_in(states.CHECKED))
+    if unknown := checked.filter("_is_doubtful")["domain"].null_count():
+        runtime.notice(
+            "tests that are written with no domain, because no other test shows the domain of their"
+            " corrected intent",
+            count=unknown,
+        )
     if checked.is_empty():
         raise InputError("no test is checked, so there is no training data; review the tests first")
     own = checked.select(pl.selectors.by_name(_FOR_TRAINING, require_all=False))

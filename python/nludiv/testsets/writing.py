@@ -53,8 +53,8 @@ def _held(tests: pl.DataFrame, limits: Limits) -> pl.Series:
 
 def _write_within(
     limits: Limits, write: Writer, suffix: str, skip_bad: bool, tests: pl.DataFrame, file: BinaryIO
-) -> None:
-    """Write in a format that cannot hold every row."""
+) -> int:
+    """Write in a format that cannot hold every row, and count the rows written."""
     if design.has_draws(tests):
         raise InputError(
             f"{limits.title} has no place for a sample's {', '.join(design.COLUMNS)}, without which its error"
@@ -97,6 +97,7 @@ def _write_within(
             f"{limits.title} has no place for ids, domains, counts or other columns; they are left out"
         )
     file.write(content)
+    return tests.height - len(lost)
 
 
 def _write_sheet(write: Writer, tests: pl.DataFrame, file: BinaryIO) -> None:

@@ -145,8 +145,8 @@ fn from_digits<'t>(pattern: &'t Regex, text: &'t [u8]) -> impl Iterator<Item = M
     })
 }
 
-/// Every number of three digits or more in a text, typed or dictated. Its `first` is empty, since its shape
-/// alone does not make it an identifier.
+/// Every number of three digits or more in a text, typed or dictated. It gets no stand-in here
+/// (`Identifier::first` is empty), since its shape alone does not make it an identifier.
 pub fn numbers(text: &Text) -> Vec<Identifier> {
     static TYPED: LazyLock<Regex> = LazyLock::new(|| compile(r"\d(?: \d){2,}\b|\d+(?:[-/:.,]\d+)*"));
     static SAID: LazyLock<Regex> =
