@@ -114,7 +114,13 @@ def _sources(files: Source | Sequence[Source]) -> list[Source]:
     is_one_table = not isinstance(files, list | tuple) or any(isinstance(row, dict) for row in files[:1])
     sources = [cast(Source, files)] if is_one_table else cast(Sequence[Source], files)
     given = [tests_of(one) for one in sources]
-    return [own for one in given for own in (paths(one) or [one])]
+    found: list[Source] = []
+    for one in given:
+        if its_files := paths(one):
+            found.extend(its_files)
+        else:
+            found.append(one)
+    return found
 
 
 def _with_or_without_design(

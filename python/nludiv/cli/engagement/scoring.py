@@ -211,7 +211,7 @@ def label(
     if as_json:
         output.show_json(counts if turns else counts | {"rows": Masking(mask).table(table)})
         return
-    failed = counts["R"] + counts["A"]
+    failed = table["predicted"].is_in(["R", "A"]).sum()
     saved = [f"The labelled turns are in {turns}."] if turns else []
     output.show_verdict([f"Labelled {counted(table.height, 'turn')}, and {failed:,} of them failed.", *saved])
     output.show_figures({_STATUSES.get(name, name): count for name, count in counts.items()})
