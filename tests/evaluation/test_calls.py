@@ -114,7 +114,7 @@ def test_a_model_gets_the_earlier_turns_if_it_asks(cli, tmp_path, monkeypatch, c
 
     assert (nludiv.evaluate(TESTS, model).irer, seen) == (0, [[], [], [], EARLIER])
     nludiv.evaluate(TESTS, lambda texts: texts)
-    assert "no parameter `context`: 1" in caplog.text
+    assert "`context`, so it cannot see earlier turns. Tests that have some: 1" in caplog.text
 
     monkeypatch.syspath_prepend(tmp_path)
     nludiv.write_tests(TESTS, "tests.xlsx")

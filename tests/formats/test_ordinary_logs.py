@@ -42,7 +42,7 @@ def test_a_file_that_is_read_is_never_an_output(cli):
     ):
         assert "also reads" in cli(*SELECT, *arguments.split(), "--force").err
     saved(Path("logs/t.csv"), Path("logs/t.csv").read_text().replace(",2,", ",7,"))
-    assert "was changed" in cli(*SELECT, "logs", "-o", "logs/t.csv").err
+    assert "has been changed since" in cli(*SELECT, "logs", "-o", "logs/t.csv").err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

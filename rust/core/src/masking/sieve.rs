@@ -163,10 +163,12 @@ pub fn signed_sentences(text: &[u8]) -> Vec<(Range<usize>, Signs)> {
     let ends = memchr::memchr3_iter(b'.', b'?', b'!', text).filter(is_end).chain([text.len()]);
     let mut start = 0;
     let sentences = ends.map(|end| std::mem::replace(&mut start, end)..end);
-    sentences
-        .map(|own| (own.start.saturating_sub(MARGIN)..text.len().min(own.end + MARGIN), signs(&text[own])))
-        .filter(|(_, signs)| *signs != 0)
-        .collect()
+    let signed = sentences.map(|own| {
+        // The signs take in the margin that follows, since a dictated number may have full stops in it.
+        let end = text.len().min(own.end + MARGIN);
+        (own.start.saturating_sub(MARGIN)..end, signs(&text[own.start..end]))
+    });
+    signed.filter(|(_, signs)| *signs != 0).collect()
 }
 
 #[cfg(test)]
@@ -205,6 +207,14 @@ mod tests {
     #[test]
     fn a_time_joins_no_dictated_number() {
         assert_eq!(Masker::default().text("rooms eight six seven five 10:30", &mut []), None);
+    }
+
+    #[test]
+    fn a_number_that_is_dictated_over_several_sentences_is_masked_in_a_long_text() {
+        let prose = "It will be with you soon, and we are sorry for the long wait. ".repeat(4);
+        let text = format!("{prose}Call four one. Five eight. Six seven. Five three. Zero nine. {prose}");
+        let masked = Masker::default().text(&text, &mut []).expect("it holds a phone number");
+        assert!(!masked.contains("Six seven. Five three"));
     }
 
     proptest! {
