@@ -22,3 +22,7 @@ SPELLINGS = {
 def unknown(status: object) -> str:
     """The error message for an unknown status."""
     return f"unknown status {status!r}; use F, C, R, A or N"
+
+
+NAMES = {"F": "fulfilled", "C": "continued", "R": "reformulated", "A": "abandoned", "N": "no request"}
+"""What results call each status."""

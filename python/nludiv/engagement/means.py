@@ -38,7 +38,7 @@ def means(
     table = _sums(dialogues, dict(zip(groups, keys, strict=True)), calibration)
     if calibration:
         table = calibration.corrected(table)
-    count = table["sampled" if calibration else "dialogues"].cast(pl.Float64).to_numpy()
+    count = _numbers(table, "sampled" if calibration else "dialogues")
     with np.errstate(all="ignore"):
         added = {} if calibration else _interval(table, count)
         if keys:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nludiv.dialogues.statuses import NAMES
 from nludiv.masking import Masking
 from nludiv.report import charts
 
@@ -47,10 +48,9 @@ def context(all_turns: pl.DataFrame, low_quality: pl.DataFrame, masking: Masking
             (dialogue, own.slice(start, _TURNS).select("turn", "user", "system", "status", "reason").rows())
         )
     counts = dict(all_turns["status"].value_counts().rows())
-    words = {"F": "fulfilled", "C": "continued", "R": "reformulated", "A": "abandoned", "N": "no request"}
     statuses = [
         (f"{letter} · {word}", counts.get(letter, 0) / max(1, all_turns.height))
-        for letter, word in words.items()
+        for letter, word in NAMES.items()
     ]
     return {"transcripts": transcripts, "statuses": statuses}
 

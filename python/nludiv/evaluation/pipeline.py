@@ -19,6 +19,7 @@ from nludiv.evaluation import (
     carried,
     caveats,
     classes,
+    comparable,
     gates,
     grouping,
     naming,
@@ -113,7 +114,7 @@ def evaluate(
         )
         everything, unasked = _without_unasked(everything, [predictions, baseline], is_carried)
         table = with_identity(everything.filter(pl.col("review") != states.REJECTED))
-        _check_labels(table, everything.height, intent_only, given.header)
+        comparable.check_labels(table, everything.height, intent_only, given.header)
         ask = partial(for_tests, replace(given, table=table), chosen=prediction_columns, threshold=threshold)
         is_comparison = progress.is_candidate_first(everything) is not None
         if checked and is_comparison:
@@ -126,9 +127,11 @@ def evaluate(
                 else [ask(predictions, is_baseline=False, journal=journal, save=save_predictions)]
             )
             answers += own[1:] if baseline is None else [ask(baseline, is_baseline=True, journal=journal)]
-        with_slots = not intent_only and _compares_slots(table, [answer.has_slots for answer in answers])
+        with_slots = not intent_only and comparable.compares_slots(
+            table, [answer.has_slots for answer in answers]
+        )
         if with_slots:
-            _check_values(table, [answer.has_values for answer in answers])
+            comparable.check_values(table, [answer.has_values for answer in answers])
         criteria = Criteria(with_slots, threshold, [str(name) for name in out_of_scope or ()])
         # A guess has no roles for its slots.
         table = table.drop("slot_roles" if is_carried else (), strict=False)
@@ -260,54 +263,6 @@ def _without_echoes(tests: pl.DataFrame, predicted: list[pl.DataFrame]) -> pl.Da
     return tests
 
 
-def _check_labels(tests: pl.DataFrame, rows: int, intent_only: bool, header: list[str]) -> None:
-    if rows and tests.is_empty():
-        raise InputError("every test is rejected, so there is nothing to evaluate")
-    if not tests["intent"].count() and (intent_only or not tests["slots"].list.len().sum()):
-        raise InputError(
-            "the tests have no labels to compare predictions with; if a person's intents are in one of the"
-            f" columns {some_of([repr(name) for name in header])}, name it with ",
-            Option("columns", {"intent": "NAME"}),
-        )
-
-
-def _compares_slots(tests: pl.DataFrame, have_slots: list[bool]) -> bool:
-    """Whether slots count, given whether the model and any baseline predict them."""
-    if not all(have_slots) and tests["slots"].list.len().sum():
-        if any(have_slots):
-            rich, poor = ("model", "baseline") if have_slots[0] else ("baseline", "model")
-            raise InputError(
-                f"the {rich} predicts slots and the {poor} none; to compare only intents, give ",
-                Option("intent_only", True),
-            )
-        runtime.notice(
-            "the predictions have no slots, so only intents are compared;"
-            " if a file's column holds them, give ",
-            Option("prediction_columns", {"slots": "NAME"}),
-        )
-    return all(have_slots)
-
-
-def _check_values(tests: pl.DataFrame, have_values: list[bool]) -> None:
-    """Say if resolved values go unchecked, given whether the model and any baseline predict values."""
-    if all(have_values):
-        return
-    slots = tests.select("text", "slots").explode("slots").unnest("slots")
-    words = pl.col("text").str.slice("start", pl.col("end") - pl.col("start"))
-    if not (resolved := slots.filter(words.str.to_lowercase() != pl.col("value").str.to_lowercase()).height):
-        return
-    if have_values == [False, True]:
-        raise InputError(
-            f"the tests have {resolved:,} resolved values, which the baseline must give and the model,"
-            " with its spans alone, need not; give the model's slots a `value`, or compare only intents"
-            " with ",
-            Option("intent_only", True),
-        )
-    runtime.notice(
-        "resolved values that are not checked, since the predictions are spans alone", count=resolved
-    )
-
-
 def _outcomes(
     tests: pl.DataFrame, predicted: list[pl.DataFrame], with_slots: bool, is_comparison: bool
 ) -> pl.DataFrame:
@@ -341,7 +296,7 @@ def _outcomes(
 
 def _shown_domains(tests: pl.DataFrame) -> pl.Series:
     """For the tables. A corrected intent whose domain was left alone is in the domain of its other tests."""
-    usual = tests["intent"].replace_strict(states.usual_domains(tests), default=None, return_dtype=pl.String)
+    usual = states.usual_domain_of(tests["intent"], tests)
     written = tests["written_domain"]
     return tests["domain"].fill_null(usual.set(written.is_null(), None)).fill_null(written)
 

@@ -190,9 +190,7 @@ def blinded(tests: pl.DataFrame, is_swapped: pl.Series) -> pl.DataFrame:
         for one, other in ((candidate, logged), (logged, candidate))
     )
     # Drop or rewrite the other columns that would reveal which answer is the log's.
-    domains = first["intent"].replace_strict(
-        states.usual_domains(tests), default=None, return_dtype=pl.String
-    )
+    domains = states.usual_domain_of(first["intent"], tests)
     domains = domains.fill_null(tests["domain"])
     tests = tests.drop("reply", "group", strict=False).with_columns(
         *first, domain=domains, guessed_domain=domains

@@ -237,7 +237,7 @@ def _sent_back(tests: pl.DataFrame, disputed: pl.DataFrame) -> pl.DataFrame:
 def _for_training(tests: pl.DataFrame) -> pl.DataFrame:
     # A corrected intent whose domain was left alone takes the domain of that intent's other tests.
     known = tests.with_columns(states.domains(tests))
-    usual = pl.col("intent").replace_strict(states.usual_domains(known), default=None, return_dtype=pl.String)
+    usual = states.usual_domain_of(known["intent"], known)
     is_doubtful = known["domain"].is_null() & tests["domain"].is_not_null()
     checked = known.with_columns(
         domain=pl.when(is_doubtful).then(usual).otherwise("domain"), _is_doubtful=is_doubtful

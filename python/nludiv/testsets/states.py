@@ -153,6 +153,11 @@ def usual_domains(tests: pl.DataFrame) -> dict[str, str]:
     return dict(pairs.sort("len", "domain").select("intent", "domain").rows())
 
 
+def usual_domain_of(intents: pl.Series, tests: pl.DataFrame) -> pl.Series:
+    """For each of some intents, its commonest domain among the tests, or null if it has none there."""
+    return intents.replace_strict(usual_domains(tests), default=None, return_dtype=pl.String)
+
+
 def slots_unknown(tests: pl.DataFrame) -> pl.Series:
     """Whether each test lacks slots only because it is a failure from a log that records none."""
     is_failure = is_from_dialogue(tests)

@@ -19,13 +19,6 @@ if TYPE_CHECKING:
 
     from nludiv.engagement import Scores
 
-_STATUSES = {
-    "F": "fulfilled (F)",
-    "C": "continued (C)",
-    "R": "reformulated (R)",
-    "A": "abandoned (A)",
-    "N": "no request (N)",
-}
 _SHOWN = 10
 
 
@@ -198,6 +191,7 @@ def label(
       nludiv engagement label dialogues.csv -o turns.csv
     """
     from nludiv import engagement
+    from nludiv.dialogues.statuses import NAMES
     from nludiv.formats.sources import write_table
 
     options.check_outputs(logs + labeller.files, [turns, save_bad], force=force)
@@ -214,7 +208,8 @@ def label(
     failed = table["predicted"].is_in(["R", "A"]).sum()
     saved = [f"The labelled turns are in {turns}."] if turns else []
     output.show_verdict([f"Labelled {counted(table.height, 'turn')}, and {failed:,} of them failed.", *saved])
-    output.show_figures({_STATUSES.get(name, name): count for name, count in counts.items()})
+    titles = {status: f"{word} ({status})" for status, word in NAMES.items()}
+    output.show_figures({titles.get(name, name): count for name, count in counts.items()})
     if turns:
         output.show_next("To check the labels:", f"review {options.quoted(turns)}")
     else:
