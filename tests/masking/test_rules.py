@@ -70,6 +70,15 @@ MASKED = {
     ),
     '{"role": "user", "password": "user"}': '{"role": "user", "password": "example-123"}',
     '{"first_name": "May", "note": "May 20"}': '{"first_name": "Robin", "note": "May 20"}',
+    '{"first_name": "Chen", "last_name": "Li", "note": "Chen Li, not li"}': (
+        '{"first_name": "Robin", "last_name": "Exampleson", "note": "Robin Exampleson, not li"}'
+    ),
+    '{"first_name": "Ann", "last_name": "Brown", "file": "ann_brown_4", "eyes": "brown"}': (
+        '{"first_name": "Robin", "last_name": "Exampleson", "file": "robin_exampleson_4", "eyes": "brown"}'
+    ),
+    '{"userId": "mia_kim_43", "note": "I am mia_kim_43", "to": {"user_id": "me"}}': (
+        '{"userId": "example-123", "note": "I am example-123", "to": {"user_id": "me"}}'
+    ),
     "got {'address1': '12 Elm Road', 'city': 'Rye'}": "got {'address1': '1 Example Street', 'city': 'Rye'}",
     "the pin is 4892": "the pin is 9001",
     "pin one two three four": "pin nine zero zero one",

@@ -110,8 +110,8 @@ impl Masker {
         if self.plain_names.contains(name) {
             return false;
         }
-        let is_personal =
-            matches!(self.meaning(name), Meaning::Personal(..) | Meaning::Id) || self.has_identifier(name);
+        let is_personal = matches!(self.meaning(name), Meaning::Personal(..) | Meaning::Id | Meaning::UserId)
+            || self.has_identifier(name);
         if !is_personal {
             self.plain_names.insert(name.into());
         }
@@ -171,9 +171,13 @@ impl Masker {
 
     fn remember(&mut self, meaning: Meaning, value: &str) {
         let is_long_number = || has!(value.as_bytes(), r"^-?\d{{7,}}(?:\.\d+)?$");
+        let is_like_epoch = || has!(value.as_bytes(), r"^1[5-9]\d{{8,17}}$");
+        // A plain word, such as "me" or "current", is left alone, since it rarely names a person.
+        let is_handle = || has!(value.as_bytes(), r"^[a-z]{{2,}}[\d_.][\w.-]+$");
         let (kind, first) = match meaning {
             Meaning::Personal(kind, first) if !value.is_empty() => (kind, first),
-            Meaning::Id if has!(value.as_bytes(), r"^1[5-9]\d{{8,17}}$") => (Kind::Number, ""),
+            Meaning::Id | Meaning::UserId if is_like_epoch() => (Kind::Number, ""),
+            Meaning::UserId if is_handle() => (Kind::Person, stand_ins::PASSWORD),
             // A number that looks like a card number is not exempt, even under a name such as `amount`.
             Meaning::Measure if is_long_number() && !has!(value.as_bytes(), r"^[2-9]\d{{14}}") => {
                 self.measures.insert(digits::only(value.split('.').next().unwrap_or("").as_bytes()));

@@ -17,6 +17,8 @@ pub enum Meaning {
     Measure,
     /// An id. A long number under such a name is masked even if it looks like a Unix time.
     Id,
+    /// The id of a person. It is treated as any `Id`, and is also masked if it is a handle such as `jo_li_12`.
+    UserId,
     /// Personal data, which is masked whatever it looks like. The fields are its kind and its first stand-in.
     Personal(Kind, &'static str),
 }
@@ -27,7 +29,7 @@ pub const SECRET: Meaning = Meaning::Personal(Kind::Secret, stand_ins::PASSWORD)
 pub const IN_LINK: Meaning = Meaning::Personal(Kind::Link, stand_ins::ANY);
 
 /// Patterns for the last words of a name. The first that fits decides.
-const MEANINGS: [(&str, Meaning); 10] = [
+const MEANINGS: [(&str, Meaning); 11] = [
     ("role|type|required|free|(?:function|calls|also right) name", Meaning::Structure),
     (
         "pass ?(?:word|code|phrase)|passwd|pwd|pin(?: code| number)?|cv[vc] ?2?|otp|secret(?: key)?|ssn|\
@@ -57,6 +59,7 @@ const MEANINGS: [(&str, Meaning); 10] = [
          (?:time|timestamp|amount|price) [a-z]+",
         Meaning::Measure,
     ),
+    ("(?:user|customer|member|patient) ?id|user ?name|login", Meaning::UserId),
     ("ids?|number|no|phone|account|order", Meaning::Id),
 ];
 

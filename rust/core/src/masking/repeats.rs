@@ -11,10 +11,10 @@ use super::rules::{self, compile, count_digits, has};
 use super::{Identifier, Kind, digits, sieve, spoken, stand_ins};
 use crate::tokens::is_unspaced;
 
-/// Values that are not searched for elsewhere in a test, because they are too often ordinary words.
+/// Values that are too often ordinary words to be masked wherever a test has them.
 const EVERYDAY: &str = "april|may|june|august|will|mark|bill|you|home|work|here|none|null|unknown|password";
 
-/// Names that are also common words. They are searched for only with their capital.
+/// Names that are also common words.
 const ALSO_WORDS: &str = "black|brown|gr[ae]y|green|white|young|long|little|short|rich|price|street|park|lane|hill|\
     wood|field|day|cook|king|rose|hope|joy|grace|sun|summer|page|case|love|west|north|bell|stone|best|good";
 
@@ -35,11 +35,21 @@ const DATE_FORMS: [&str; 13] = [
     "%-d %B %Y",
 ];
 
+/// Where a known value is masked, apart from its own field.
+#[derive(Clone, Copy, PartialEq)]
+enum Sought {
+    Anywhere,
+    /// A name such as "Brown" is masked where it has its capital, or stands beside another name.
+    WithCapital,
+    /// A name such as "Li" or "May" is masked only where it stands beside another name.
+    BesideName,
+}
+
 /// A known value that is searched for as words, rather than as a number or a date.
 struct Words {
     /// Its characters in lower case.
     letters: Vec<char>,
-    needs_capital: bool,
+    sought: Sought,
     kind: Kind,
     first: String,
 }
@@ -103,14 +113,22 @@ impl Known {
     pub fn add_words(&mut self, written: &str, kind: Kind, first: &str) {
         if kind == Kind::Link && !(written.len() >= 6 && has!(written.as_bytes(), r"\d|(?-i:[a-z][A-Z])")) {
             self.whole.insert(written.into());
-        } else if written.len() > 2 && !has!(written.as_bytes(), "^(?:{EVERYDAY})$") {
-            let letters = lowered(written);
-            let needs_capital =
-                written.starts_with(char::is_uppercase) && has!(written.as_bytes(), "^(?:{ALSO_WORDS})$");
-            let alike = self.words.entry(first_word(&letters).into()).or_default();
-            if alike.iter().all(|other| other.letters != letters) {
-                alike.push(Words { letters, needs_capital, kind, first: first.into() });
-            }
+            return;
+        }
+        let sought = if written.len() <= 2 || has!(written.as_bytes(), "^(?:{EVERYDAY})$") {
+            Sought::BesideName
+        } else if written.starts_with(char::is_uppercase) && has!(written.as_bytes(), "^(?:{ALSO_WORDS})$") {
+            Sought::WithCapital
+        } else {
+            Sought::Anywhere
+        };
+        if sought == Sought::BesideName && kind != Kind::Person {
+            return;
+        }
+        let letters = lowered(written);
+        let alike = self.words.entry(first_word(&letters).into()).or_default();
+        if alike.iter().all(|other| other.letters != letters) {
+            alike.push(Words { letters, sought, kind, first: first.into() });
         }
     }
 
@@ -121,15 +139,29 @@ impl Known {
             found.push(of_words(0..text.folded.len(), text.raw, Kind::Link, stand_ins::ANY));
         }
         let letters = if self.words.is_empty() { Vec::new() } else { lowered(text.raw) };
+        let mut matches = Vec::new();
         for start in (0..letters.len()).filter(|&at| is_edge(&letters, at)) {
             for words in self.words.get(first_word(&letters[start..])).into_iter().flatten() {
                 let place = start..start + words.letters.len();
-                if letters[start..].starts_with(&words.letters)
-                    && is_edge(&letters, place.end)
-                    && (!words.needs_capital || text.folded[start].is_ascii_uppercase())
-                {
-                    found.push(of_words(place.clone(), text.slice(place), words.kind, &words.first));
+                if letters[start..].starts_with(&words.letters) && is_edge(&letters, place.end) {
+                    matches.push((place, words));
                 }
+            }
+        }
+        let names = matches.iter().filter(|(_, words)| words.kind == Kind::Person);
+        let (starts, ends): (HashSet<_>, HashSet<_>) =
+            names.map(|(place, _)| (place.start, place.end)).unzip();
+        for (place, words) in matches {
+            // One character stands between the parts of a name, as in "Chen Li" and `chen_li`.
+            let is_beside_name =
+                starts.contains(&(place.end + 1)) || ends.contains(&place.start.wrapping_sub(1));
+            let is_sought = match words.sought {
+                Sought::Anywhere => true,
+                Sought::WithCapital if text.folded[place.start].is_ascii_uppercase() => true,
+                Sought::WithCapital | Sought::BesideName => words.kind == Kind::Person && is_beside_name,
+            };
+            if is_sought {
+                found.push(of_words(place.clone(), text.slice(place), words.kind, &words.first));
             }
         }
         found

@@ -6,7 +6,7 @@ use super::{Kind, digits};
 /// The first stand-in for a date of birth. Its day, 23, cannot be mistaken for a month. Each later stand-in
 /// is a year earlier.
 pub const DATE: &str = "1900-01-23";
-/// The first stand-in for a password.
+/// The first stand-in for a password or a user's handle.
 pub const PASSWORD: &str = "example-123";
 /// The first stand-in for a value that has no shape to keep.
 pub const ANY: &str = "example";
