@@ -110,7 +110,7 @@ impl Tables {
 
     /// The signs of the listed words in a text. This slower check needs both of a word's windows to match,
     /// which tells "password" from "past".
-    fn words_in(&self, text: &[u8]) -> Signs {
+    fn words_in(&self, text: &[u8], fewest_spoken: usize) -> Signs {
         let (mut five, mut last, mut signs, mut spoken) = (0usize, 0, 0, 0);
         let mut read = |byte: u8| {
             five = five << 5 | usize::from(self.pairs[usize::from(byte) << 8] & 31);
@@ -121,13 +121,19 @@ impl Tables {
         };
         text.iter().for_each(|&byte| read(byte));
         read(b' ');
-        if spoken < 3 { signs & !SPOKEN } else { signs }
+        if spoken < fewest_spoken { signs & !SPOKEN } else { signs }
     }
 }
 
 /// The signs that a text has.
 #[inline]
 pub fn signs(text: &[u8]) -> Signs {
+    signs_with(text, 5, 3)
+}
+
+/// The signs of a text, given how many digits make `DIGITS` and how many words make `SPOKEN`.
+#[inline]
+fn signs_with(text: &[u8], fewest_digits: usize, fewest_spoken: usize) -> Signs {
     let tables = &*TABLES;
     let (mut window, mut entries, mut has_word) = (0usize, 0, 0);
     let mut read = |pair: [u8; 2]| {
@@ -146,9 +152,9 @@ pub fn signs(text: &[u8]) -> Signs {
         let follows = |(first, second): (&u8, &u8)| first.is_ascii_alphabetic() & second.is_ascii_digit();
         signs |=
             if text.iter().zip(&text[1..]).fold(false, |any, pair| any | follows(pair)) { MIXED } else { 0 };
-        signs &= if count_digits(text) < 5 { !DIGITS } else { !0 };
+        signs &= if count_digits(text) < fewest_digits { !DIGITS } else { !0 };
     }
-    if has_word & 1 != 0 { signs | tables.words_in(text) } else { signs }
+    if has_word & 1 != 0 { signs | tables.words_in(text, fewest_spoken) } else { signs }
 }
 
 /// The sentences of a text that have any sign, each with its signs and with a margin on either side.
@@ -164,9 +170,15 @@ pub fn signed_sentences(text: &[u8]) -> Vec<(Range<usize>, Signs)> {
     let mut start = 0;
     let sentences = ends.map(|end| std::mem::replace(&mut start, end)..end);
     let signed = sentences.map(|own| {
-        // The signs take in the margin that follows, since a dictated number may have full stops in it.
         let end = text.len().min(own.end + MARGIN);
-        (own.start.saturating_sub(MARGIN)..end, signs(&text[own.start..end]))
+        let mut found = signs_with(&text[own.clone()], 1, 1);
+        // A dictated number may have full stops in it. So if a sentence has any digit, the digits are counted
+        // together with those of the margin that follows.
+        if found & (DIGITS | SPOKEN) != 0 {
+            found &= !(DIGITS | SPOKEN);
+            found |= signs(&text[own.start..end]) & (DIGITS | SPOKEN);
+        }
+        (own.start.saturating_sub(MARGIN)..end, found)
     });
     signed.filter(|(_, signs)| *signs != 0).collect()
 }
