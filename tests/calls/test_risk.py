@@ -15,7 +15,7 @@ WORDS = st.sampled_from(
 TEXTS = st.lists(WORDS, min_size=1, max_size=4).map(" ".join)
 KEYS = st.sampled_from("xy")
 VALUES = st.recursive(
-    TEXTS | st.sampled_from([None, True, 3, 3.0, 250, 2.5]),
+    TEXTS | st.sampled_from([None, True, 3, 3.0, 250, 2.5, "word " * 15, "word " * 16]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner),
     max_leaves=3,
 )

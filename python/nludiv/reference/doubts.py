@@ -80,5 +80,6 @@ def _signs(value: Json, schema: Json, held: set[str], said: set[str]) -> Iterato
         yield from [] if value in named else ["other choice" if named else "inferred"]
     elif missing := _pieces(value if isinstance(value, str) else f"{value:g}") - held:
         is_short = isinstance(value, str) and all(len(piece) < 3 for piece in missing)
-        is_inferred = is_short or missing <= _pieces(schema.get("description", ""))
+        is_prose = isinstance(value, str) and len(value.split()) > 15
+        is_inferred = is_short or is_prose or missing <= _pieces(schema.get("description", ""))
         yield "inferred" if is_inferred else "invented word" if isinstance(value, str) else "invented number"

@@ -160,6 +160,8 @@ impl Request<'_> {
     fn invention(&self, value: &Json, schema: Schema) -> Option<Sign> {
         /// A missing piece shorter than this is often inferred, such as a month's number or a state's code.
         const SHORTEST: usize = 3;
+        /// A string of more words than this is the model's own prose, such as a summary or a message.
+        const MOST_WORDS: usize = 15;
         let mut missing =
             pieces(&number(value).map_or_else(|| json::cell(value), |number| number.to_string()));
         missing.retain(|piece| !(self.holds)(piece));
@@ -171,6 +173,7 @@ impl Request<'_> {
         Some(match value {
             _ if missing.iter().all(|piece| described.contains(piece)) => Sign::Inferred,
             Json::Str(_) if missing.iter().all(|piece| piece.chars().count() < SHORTEST) => Sign::Inferred,
+            Json::Str(text) if text.split_whitespace().count() > MOST_WORDS => Sign::Inferred,
             Json::Str(_) => Sign::InventedWord,
             _ => Sign::InventedNumber,
         })
