@@ -1,3 +1,7 @@
+import json
+from pathlib import Path
+
+import made_calls as made
 import nludiv
 import polars as pl
 import pytest
@@ -102,3 +106,42 @@ def test_tests_that_a_format_cannot_hold_are_not_counted_as_written(cli):
     run = cli("merge", "a.jsonl", "--only-checked", "--skip-bad", "-o", "train.yml")
     assert run.out.startswith("Wrote 1 test to train.yml.\nIts format cannot hold the other 1.")
     assert nludiv.read_utterances("train.yml").height == 1
+
+
+def test_training_data_leaves_out_the_excluded_texts_whether_masked_or_not():
+    tests = [{"text": text, "intent": "call"} for text in ("Call 202-555-0100", "call mum", "ring home")]
+    held_out = [{"text": "call 415-867-5309"}, {"text": "Ring home"}]
+    merged = nludiv.merge(tests, only_checked=True, exclude=held_out)
+    assert (merged.tests["text"].to_list(), merged.summary["excluded"]) == (["call mum"], 2)
+    with pytest.raises(InputError, match="every checked test is among the excluded"):
+        nludiv.merge(tests, only_checked=True, exclude=tests)
+    with pytest.raises(InputError, match="needs only_checked=True"):
+        nludiv.merge(tests, exclude=held_out)
+
+
+def test_checked_calls_become_examples_for_fine_tuning(cli):
+    tests = nludiv.select(made.LOG, fraction=1).tests.sort("turn", "step").with_columns(review=pl.lit("ok"))
+    # The reviewer finds that the booking should not have been moved. The logged reply says that it was.
+    wrong = pl.col("intent") == "move"
+    tests = tests.with_columns(calls=pl.when(wrong).then(pl.lit("[]")).otherwise("calls"))
+    nludiv.write_tests(tests, "tests.jsonl")
+    done = cli("merge", "tests.jsonl", "--only-checked", "--format", "openai", "-o", "train.jsonl")
+    assert "Wrote 3 tests" in done.out
+
+    first, second, _ = map(json.loads, Path("train.jsonl").read_text().splitlines())
+    called = {
+        "id": "call_0001",
+        "type": "function",
+        "function": {"name": "find", "arguments": '{"code": "QX"}'},
+    }
+    answer = {"role": "assistant", "tool_calls": [called]}
+    assert first == {"messages": [*made.MESSAGES[:2], answer], "tools": made.TOOLS}
+    assert second["messages"][-1] == {"role": "assistant", "content": "It is on Friday now."}
+    assert [one.get("weight") for one in second["messages"] if one["role"] == "assistant"] == [0, 0, None]
+
+
+def test_only_checked_calls_are_written_for_fine_tuning(tmp_path):
+    with pytest.raises(InputError, match="holds training data"):
+        nludiv.select(made.LOG, fraction=1).write(tmp_path / "train.jsonl", format="openai")
+    with pytest.raises(InputError, match="holds only tests of tool calls"):
+        nludiv.write_tests([{"text": "stop", "intent": "stop"}], tmp_path / "train.jsonl", format="openai")

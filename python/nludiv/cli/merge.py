@@ -27,6 +27,13 @@ def merge(
             "--only-checked", help="Make training data: write only the checked texts and their labels."
         ),
     ] = False,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Leave the texts of this sample or test set out of the training data. Repeatable.",
+        ),
+    ] = None,
     format: selection.FormatName = None,
     force: Annotated[
         bool,
@@ -40,7 +47,8 @@ def merge(
 
     Examples:
       nludiv merge ann.xlsx bo.xlsx -o tests.xlsx
-      nludiv merge wrong.xlsx --only-checked -o train.yml
+      nludiv merge wrong.xlsx --only-checked --exclude sample.xlsx -o train.yml
+      nludiv merge calls.jsonl --only-checked --format openai -o train.jsonl
     """
     from nludiv.masking import Masking
     from nludiv.report.wording import counted
@@ -48,8 +56,8 @@ def merge(
     from nludiv.testsets.writing import writers
 
     writers(out, format)
-    options.check_outputs([], [], force=force, tests=out, keep=files, inputs=files)
-    result = merging.merge(files, only_checked=only_checked, force=force, **reading)
+    options.check_outputs([], [], force=force, tests=out, keep=files, inputs=[*files, *(exclude or [])])
+    result = merging.merge(files, only_checked=only_checked, exclude=exclude or None, force=force, **reading)
     written = result.write(out, format=format, skip_bad=bool(reading["skip_bad"]), force=force)
     disputed = Masking().table(result.disputed.with_columns(result.disputed["decisions"].list.join(" | ")))
     if json:

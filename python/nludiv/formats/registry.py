@@ -7,6 +7,7 @@ from nludiv.formats import (
     delimited,
     dialogflow,
     excel,
+    fine_tuning,
     json_document,
     json_lines,
     lex,
@@ -42,4 +43,5 @@ FORMATS = [
     delimited.CSV,
     delimited.TSV,
     lex.FORMAT,
+    fine_tuning.FORMAT,
 ]

@@ -19,12 +19,12 @@ from nludiv.tables.options import Reading
 from nludiv.testsets import calls, guesses, saving, states
 from nludiv.testsets.labels import respelled
 from nludiv.testsets.reading import read_tests
+from nludiv.testsets.training import for_training, without_texts_of
 from nludiv.testsets.writing import writers
 from nludiv.utterances.candidates import ID, ids, with_identity
 from nludiv.utterances.reading import UtteranceReader
 from nludiv.utterances.schema import LABELS, of_texts, stack
 
-_FOR_TRAINING = (*LABELS, "slot_roles", "calls", "request", "context")
 _WORKING = ("_file", "_test", "_state", "_decision")
 
 
@@ -57,6 +57,7 @@ def merge(
     files: Source | Sequence[Source],
     *,
     only_checked: bool = False,
+    exclude: Source | None = None,
     force: bool = False,
     **reading: Unpack[Reading],
 ) -> Merged:
@@ -65,7 +66,8 @@ def merge(
     A test that is in several files appears once, with the reviewer's decision. If reviewers disagree, it goes
     back to `to check`, and its `review_note` lists their decisions. `only_checked` gives training data: just
     the texts and labels of the checked tests. Using a sample as training data, or mixing it with other tests,
-    needs `force`, because a model that is trained on a sample looks perfect on it.
+    needs `force`, because a model that is trained on a sample looks perfect on it. For the same reason, give
+    such a sample as `exclude`, which leaves out the tests that have one of its texts.
 
     >>> copies = [[{"text": "stop", "intent": intent, "review": "ok"}] for intent in ("stop", "pause")]
     >>> merge(copies).tests["review", "review_note"].row(0)
@@ -75,6 +77,10 @@ def merge(
         tables = [read_tests(source, UtteranceReader("tests", reading)) for source in _sources(files)]
         if not any(table.height for table in tables):
             raise InputError("there are no tests to merge")
+        if exclude is not None and not only_checked:
+            raise InputError(
+                Option("exclude"), " is for training data, so it needs ", Option("only_checked", True)
+            )
         tables = _with_or_without_design(tables, only_checked, force)
         every = stack([_described(table, number) for number, table in enumerate(tables)])
         every = every.with_columns(_decisions(every))
@@ -104,9 +110,13 @@ def merge(
             summary["disputed"] = twice.filter(is_disputed).height
         disputed = tests.join(decided.filter(is_disputed), "_test").select("id", "text", "decisions")
         kept = guard.Kept(reviews=guard.words_for(tests["id"].filter(tests["_state"] != states.TO_CHECK)))
-        if only_checked:
-            return Merged(_for_training(tests), disputed, summary | {"tests": summary["checked"]}, kept)
-        return Merged(tests.drop(_WORKING), disputed, summary, kept)
+        if not only_checked:
+            return Merged(tests.drop(_WORKING), disputed, summary, kept)
+        training = for_training(tests.drop(_WORKING))
+        if exclude is not None:
+            training = without_texts_of(training, exclude, reading)
+            summary["excluded"] = summary["checked"] - training.height
+        return Merged(training, disputed, summary | {"tests": training.height}, kept)
 
 
 def _sources(files: Source | Sequence[Source]) -> list[Source]:
@@ -232,23 +242,3 @@ def _sent_back(tests: pl.DataFrame, disputed: pl.DataFrame) -> pl.DataFrame:
         *(tests[name].set(is_open, states.TO_CHECK) for name in ("review", "_state")),
         note.replace("", None).alias(states.NOTE),
     )
-
-
-def _for_training(tests: pl.DataFrame) -> pl.DataFrame:
-    # A corrected intent whose domain was left alone takes the domain of that intent's other tests.
-    known = tests.with_columns(states.domains(tests))
-    usual = states.usual_domain_of(known["intent"], known)
-    is_doubtful = known["domain"].is_null() & tests["domain"].is_not_null()
-    checked = known.with_columns(
-        domain=pl.when(is_doubtful).then(usual).otherwise("domain"), _is_doubtful=is_doubtful
-    ).filter(pl.col("_state").is_in(states.CHECKED))
-    if unknown := checked.filter("_is_doubtful")["domain"].null_count():
-        runtime.notice(
-            "tests that are written with no domain, because no other test shows the domain of their"
-            " corrected intent",
-            count=unknown,
-        )
-    if checked.is_empty():
-        raise InputError("no test is checked, so there is no training data; review the tests first")
-    own = checked.select(pl.selectors.by_name(_FOR_TRAINING, require_all=False))
-    return own.select(cells for cells in own if cells.count() or cells.name in LABELS)

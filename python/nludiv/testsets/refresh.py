@@ -50,12 +50,7 @@ class Refresh:
         kept tests.
         """
         columns = Columns.of("log", reading.get("columns"))
-        batches = UtteranceReader(columns.lent("exclusions"), reading).batches(
-            [] if exclude is None else exclude
-        )
-        excluded = pl.concat(
-            [pl.Series(dtype=pl.UInt64), *(with_identity(masking(batch))["key"] for batch in batches)]
-        ).drop_nulls()
+        excluded = excluded_keys(exclude, reading, masking)
         keep = [] if keep is None else keep
         origin = guard.Kept.of(paths(keep))
         table = read_tests(keep, UtteranceReader(columns.lent("tests"), reading | Reading(skip_bad=None)))
@@ -118,6 +113,14 @@ class Refresh:
         )
         keys = with_identity(self.masking(grouped.select(*SCHEMA))).select("pattern_key", "intent_key")
         return self.kept.with_columns(*keys, count=met["count_right"].fill_null(met["count"]))
+
+
+def excluded_keys(exclude: Source | None, reading: Reading, masking: Masking) -> pl.Series:
+    """The keys of the masked texts of the files in `exclude`."""
+    columns = Columns.of("log", reading.get("columns")).lent("exclusions")
+    batches = UtteranceReader(columns, reading).batches([] if exclude is None else exclude)
+    keys = (with_identity(masking(batch))["key"] for batch in batches)
+    return pl.concat([pl.Series(dtype=pl.UInt64), *keys]).drop_nulls()
 
 
 def _keys(as_logged: pl.DataFrame, table: pl.DataFrame) -> pl.Series:

@@ -12,7 +12,7 @@ from nludiv import _core
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
 from nludiv.base.messages import Option, some_of
-from nludiv.formats import inline, platforms, sources
+from nludiv.formats import fine_tuning, inline, platforms, sources
 from nludiv.formats.file import File
 from nludiv.formats.format import Limits, Writer
 from nludiv.formats.registry import FORMATS
@@ -100,6 +100,16 @@ def _write_within(
     return tests.height - len(lost)
 
 
+def _write_examples(write: Writer, tests: pl.DataFrame, file: BinaryIO) -> int | None:
+    """Write examples for fine-tuning, which must come from `merge` so that all of them are checked."""
+    if "review" in tests or design.has_draws(tests):
+        raise InputError(
+            "the format openai holds training data, so make it from reviewed tests with merge and ",
+            Option("only_checked", True),
+        )
+    return write(tests, file)
+
+
 def _write_sheet(write: Writer, tests: pl.DataFrame, file: BinaryIO) -> None:
     """Slots go inline in `annotated`, for people to edit, or as JSON in `slots` where that is not exact."""
     markup = pl.Series(list(map(inline.brackets, tests["text"], tests["slots"].to_list())), dtype=pl.String)
@@ -130,6 +140,8 @@ def writers(
     assert found.write
     if found.limits:
         return partial(_write_within, found.limits, found.write, found.suffixes[0], skip_bad)
+    if found is fine_tuning.FORMAT:
+        return partial(_write_examples, found.write)
     if found.name == "xlsx":
         return partial(_write_sheet, partial(sheets.write, intents=intents))
     return partial(_write_sheet, found.write) if found.is_for_people else found.write
