@@ -142,6 +142,13 @@ impl<'py> IntoPyObject<'py> for Frame {
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        py.import("polars")?.call_method1("DataFrame", (Stream(self.0),))
+        let table_of = py.import("polars")?.getattr("DataFrame")?;
+        // Columns that cross together are freed together. So each crosses alone, or else a short column of ids
+        // would keep all the long texts beside it in memory.
+        let columns = (0..self.0[0].num_columns()).map(|at| {
+            let chunks = self.0.iter().map(|chunk| chunk.project(&[at]).expect("the chunks have one schema"));
+            table_of.call1((Stream(chunks.collect()),))?.call_method0("to_series")
+        });
+        table_of.call1((columns.collect::<PyResult<Vec<_>>>()?,))
     }
 }
