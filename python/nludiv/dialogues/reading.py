@@ -56,6 +56,9 @@ class DialogueReader:
                 self.bad.add(sheet, sheet.faults)
                 continue
             part = shapes.recognise(sheet, self.columns, self.steps.store if self.steps else None)
+            if self.steps:
+                turns = self.steps.without_replies(part.sheet.cells)
+                part = replace(part, sheet=replace(part.sheet, cells=turns))
             self.summary.add(sheet, part.roles if part.given is None else part.given)
             self.summary.formats |= {
                 shape: None for name, shape in _SHAPES.items() if name in part.sheet.cells

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nludiv.dialogues.rows import making_room
-from nludiv.dialogues.steps import STEP, TOOLS
+from nludiv.dialogues.steps import CUT, STEP, TOOLS
 from nludiv.dialogues.turns import Dialogues
 from nludiv.tables.cells import as_text
 from nludiv.tables.columns import Columns
@@ -74,7 +74,7 @@ class Requests:
         rows = self.dialogues.steps.spread(making_room(turns, ["step", "calls", "request"]))
         first = pl.selectors.by_name("text", "dialogue_id", "turn", "step", require_all=False)
         rows = rows.select(first, ~first)
-        is_cut = rows["calls"].str.contains("(litellm_truncated", literal=True).fill_null(False)
+        is_cut = rows["calls"].str.contains(CUT, literal=True).fill_null(False)
         is_other = rows[STEP].is_null() & (not with_others)
         left_out = {
             "turns that no logged call of the model answered": int(is_other.sum()),

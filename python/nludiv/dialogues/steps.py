@@ -20,6 +20,10 @@ TOOLS = "__tools__"
 
 COLUMNS = ("_said", "_prompt", "_step")
 """What steps are made from: a row's calls or results as JSON, its dialogue's prompt, and a span's step."""
+CUT = "(litellm_truncated"
+"""What LiteLLM puts in place of the middle of a long text."""
+
+_SHORT_REPLY = 200
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,21 @@ class Steps:
     """Whether to make steps even if the log shows no tools, as for predictions for tests of tool calls."""
     with_history: bool = False
     """Whether to make a step also for a turn that appears only in the history of later calls."""
+    needs_replies: bool = True
+    """Whether the turns must keep their replies, of which the store has a copy."""
     store: _core.dialogues.Steps = field(default_factory=_core.dialogues.Steps)
+
+    def without_replies(self, turns: pl.DataFrame) -> pl.DataFrame:
+        """Turns in which each long reply that the store holds is replaced by its hash, to save memory."""
+        if self.needs_replies or not {"_steps", "_system"} <= {*turns.columns}:
+            return turns
+        reply = pl.col("_system")
+        # A reply that a logging tool hid or cut stays, so that its turn is left out as usual.
+        is_whole = (reply.str.len_bytes() > _SHORT_REPLY) & ~reply.str.contains(CUT, literal=True)
+        is_stored = pl.col("_steps").list.len() > 0
+        shortened = pl.when(is_whole, is_stored).then(reply.hash().cast(pl.String)).otherwise(reply)
+        # Adding an empty text makes a copy, which lets go of the memory of the long replies.
+        return turns.with_columns(_system=shortened + "")
 
     def of_turns(self, turns: pl.DataFrame) -> pl.DataFrame:
         """Ordered turns, with the list of their `_steps` if the log is one of tool calls."""

@@ -145,7 +145,7 @@ def assemble(
 def _is_hidden(turns: pl.DataFrame) -> pl.Series:
     """Whether a logging tool hid a turn's words or calls, or took out their middle, as LiteLLM does."""
     texts = [turns[name] for name in ("user", "system", "_calls") if name in turns]
-    is_cut = (pl.col(text.name).str.contains("(litellm_truncated", literal=True) for text in texts)
+    is_cut = (pl.col(text.name).str.contains(steps.CUT, literal=True) for text in texts)
     return turns.select(pl.any_horizontal(*map(cells.is_hidden, texts), *is_cut).fill_null(False)).to_series()
 
 

@@ -30,6 +30,7 @@ from nludiv.tables.columns import EVERY_ROLE, Columns
 from nludiv.tables.files import PathLike
 from nludiv.tables.options import Reading
 from nludiv.tables.vocabulary import LABEL_ROLES
+from nludiv.testsets.calls import requests_of
 from nludiv.testsets.labels import tidy
 from nludiv.utterances.conversion import Converted
 from nludiv.utterances.reading import UtteranceReader
@@ -201,7 +202,10 @@ def _shared(tests: Tests, columns: Columns) -> Columns:
 
 
 def _known(tests: Tests) -> KnownTests:
-    return KnownTests(_known_intents(tests.table), frozenset(tests.table.columns))
+    have_requests = not requests_of(tests.table).has_nulls()
+    return KnownTests(
+        _known_intents(tests.table), frozenset(tests.table.columns), have_requests=have_requests
+    )
 
 
 def _known_intents(table: pl.DataFrame) -> frozenset[str]:

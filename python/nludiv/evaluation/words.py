@@ -52,7 +52,10 @@ def of_predictions(predictions: pl.DataFrame) -> pl.DataFrame:
 
 def pairs(tests: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
     """Every `TEST` and `ROW` that have the same words."""
-    return of_tests(tests).join(of_predictions(predictions), "key").select(TEST, ROW).unique()
+    ours = of_tests(tests)
+    has_key = pl.any_horizontal(pl.col(KEYS).is_in(ours["key"].implode()))
+    theirs = of_predictions(predictions.select(ROW, *KEYS).filter(has_key))
+    return ours.join(theirs, "key").select(TEST, ROW).unique()
 
 
 def agreeing(paired: pl.DataFrame, tests: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
@@ -62,7 +65,8 @@ def agreeing(paired: pl.DataFrame, tests: pl.DataFrame, predictions: pl.DataFram
     )
     is_plain = (both["text"] == "") | (both["text"] == both["masked_text"])
     rest = both.filter(~is_plain)
-    by_key = rest.join(of_tests(tests), TEST).join(of_predictions(predictions), [ROW, "key"])
+    their_keys = of_predictions(predictions.select(ROW, *KEYS).join(rest, ROW, "semi"))
+    by_key = rest.join(of_tests(tests), TEST).join(their_keys, [ROW, "key"])
     # A value may have been masked only because of its slot's name, which the prediction may lack. So compare
     # the remaining texts while ignoring masked values.
     rest = rest.join(by_key, [TEST, ROW], "anti")

@@ -41,3 +41,5 @@ class KnownTests:
     columns: frozenset[str] = frozenset()
     truth: Mapping[str, str] | None = None
     """If the predictions stand in the tests' own file, the column that plays each role for the tests."""
+    have_requests: bool = False
+    """Whether every test has the whole request that its model was given."""

@@ -154,7 +154,10 @@ class UtteranceReader:
         if not self.columns.takes_encoding(files.suffix(Path(name))):
             reading = reading | Reading(encoding=None)
         are_answers = self.columns.purpose == "predictions"
-        steps = Steps(self._tests is not None and "calls" in self._tests.columns, with_history=are_answers)
+        are_calls = self._tests is not None and "calls" in self._tests.columns
+        # A test that has its request is never looked for by the earlier replies.
+        have_requests = are_calls and self._tests is not None and self._tests.have_requests
+        steps = Steps(are_calls, with_history=are_answers, needs_replies=not have_requests)
         steps_wanted = self.columns.purpose != "exclusions"
         reader = DialogueReader(
             reading, replace(self.columns, purpose="turns"), steps if steps_wanted else None

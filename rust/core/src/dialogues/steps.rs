@@ -38,9 +38,9 @@ struct Held {
 }
 
 impl Held {
-    fn new(mut said: Said) -> Self {
-        said.json.shrink_to_fit();
-        Self { said, words: OnceLock::new() }
+    fn new(said: &Said) -> Self {
+        // A copy has no spare room. `shrink_to_fit` would keep it, as mimalloc does not move a block for that.
+        Self { said: said.clone(), words: OnceLock::new() }
     }
 
     /// The words of the message's content and of its calls' arguments.
@@ -124,7 +124,7 @@ impl Steps {
         let mut chains = vec![history.0];
         for said in transcript.said {
             let message = hash(&said.json, 0);
-            self.messages.entry(message).or_insert_with(|| Held::new(said));
+            self.messages.entry(message).or_insert_with(|| Held::new(&said));
             history.0 = self.link(history.0, message);
             chains.push(history.0);
         }
@@ -171,7 +171,7 @@ impl Steps {
     fn add_offer(&mut self, offer: Offer) -> u64 {
         let id = hash(&offer.request(&[]), 0);
         self.offers.entry(id).or_insert_with(|| HeldOffer {
-            prompt: offer.prompt.clone().map(Held::new),
+            prompt: offer.prompt.as_ref().map(Held::new),
             offer,
             tools: OnceLock::new(),
         });
