@@ -88,7 +88,7 @@ def diversity(
     output.show_verdict(
         [f"Two tests of one group are {result.wed:.3f} apart on average (WED). Higher is more diverse."]
     )
-    output.show_figures(figures)
+    output.show_figures({diversity.TITLES.get(name, name): value for name, value in figures.items()})
 
 
 @options.reads
@@ -119,7 +119,7 @@ def compare(
     """
     from nludiv.formats.sources import write_table
     from nludiv.measures import comparison
-    from nludiv.measures.diversity import MEASURES
+    from nludiv.measures.diversity import TITLES
 
     options.check_outputs(logs, [save_bad], [report], force=force)
     result = comparison.compare(
@@ -135,9 +135,9 @@ def compare(
         )
     output.show_verdict(result.verdict)
     output.show_figures(result.summary)
-    output.show_table(
-        result.table, "Change over random, in per cent", dict.fromkeys(MEASURES, "+.1f") | {"seconds": ".2f"}
-    )
+    styles = dict.fromkeys(TITLES.values(), "+.1f") | {"seconds": ".2f"}
+    output.show_table(result.table.rename(TITLES), "Change over random, in per cent", styles)
     if details:
         p_values = result.t_tests.pivot("measure", index=["first", "second"], values="p")
-        output.show_table(p_values, "p of a paired t-test across groups", dict.fromkeys(MEASURES, ".2g"))
+        styles = dict.fromkeys(TITLES.values(), ".2g")
+        output.show_table(p_values.rename(TITLES, strict=False), "p of a paired t-test across groups", styles)

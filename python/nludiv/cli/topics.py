@@ -64,3 +64,6 @@ def topics(
         example=pl.col("examples").list.first(),
     )
     output.show_table(short, "Topics", {"share": ".1%"}, None if details else 15, details)
+    if not intent:
+        same = options.as_arguments(logs, reading)
+        output.show_next("Next, pick tests from the log:", f"select {same} --size 300 -o tests.xlsx")

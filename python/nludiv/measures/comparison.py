@@ -16,7 +16,7 @@ from nludiv.base.settings import taking
 from nludiv.encoders import Spec, load_encoder
 from nludiv.formats.sources import Source
 from nludiv.measures.defaults import PAPER_METHODS, SEEDS
-from nludiv.measures.diversity import MEASURES, measure
+from nludiv.measures.diversity import MEASURES, TITLES, measure
 from nludiv.report.result import Page, Result
 from nludiv.selection.options import SETTINGS, CompareOptions, Options
 from nludiv.selection.picking import Numbers, Picker
@@ -55,11 +55,8 @@ class Comparison(Result):
         ]
 
     def _page(self) -> Page:
-        titles = dict(
-            zip(MEASURES, ("WED", "SelfBLEU-2", "SelfBLEU-3", "SelfBLEU-4", "Jaccard"), strict=True)
-        )
         p_values = self.t_tests.pivot("measure", index=["first", "second"], values="p")
-        return "comparison.html", {"about": {"Log": self._log}, "measures": titles, "p_values": p_values}
+        return "comparison.html", {"about": {"Log": self._log}, "measures": TITLES, "p_values": p_values}
 
 
 @taking(SETTINGS.values(), but=["method", "keep", "exclude", "checked"])

@@ -16,7 +16,14 @@ from nludiv.tables.options import Reading
 from nludiv.utterances.candidates import PATTERN, with_identity
 from nludiv.utterances.reading import UtteranceReader
 
-MEASURES = ["wed", "self_bleu_2", "self_bleu_3", "self_bleu_4", "jaccard"]
+TITLES = {
+    "wed": "WED",
+    "self_bleu_2": "SelfBLEU-2",
+    "self_bleu_3": "SelfBLEU-3",
+    "self_bleu_4": "SelfBLEU-4",
+    "jaccard": "Jaccard",
+}
+MEASURES = list(TITLES)
 
 _TEXTS_AT_ONCE = 200_000
 

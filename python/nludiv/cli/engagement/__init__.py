@@ -3,7 +3,7 @@
 import typer
 
 from nludiv.cli import help, options
-from nludiv.cli.engagement import learning, sampling, scoring, watching
+from nludiv.cli.engagement import labelling, learning, sampling, scoring, watching
 
 _HELP = """Score how well dialogues went for their users.
 
@@ -13,7 +13,7 @@ Example:
 _COMMANDS: dict[str, options.Command] = {
     "score": scoring.score,
     "sample": sampling.sample,
-    "label": scoring.label,
+    "label": labelling.label,
     "train": learning.train,
     "test": learning.cross_validate,
     "watch": watching.watch,

@@ -78,7 +78,8 @@ def _emit(update: "Update", low_only: bool) -> None:
         sys.stdout.buffer.write(
             table.select(pl.lit("dialogue").alias("event"), pl.all()).write_ndjson().encode()
         )
-    sys.stdout.buffer.write(json.dumps({"event": "rolling", **update.rolling}).encode() + b"\n")
+    rolling = json.dumps({"event": "rolling", **update.rolling}, separators=(",", ":"))
+    sys.stdout.buffer.write(rolling.encode() + b"\n")
     sys.stdout.buffer.flush()
 
 
