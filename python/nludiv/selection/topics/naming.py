@@ -27,8 +27,10 @@ def described(sample: pl.DataFrame) -> pl.DataFrame:
     inside, anywhere = pl.col("len") / pl.col("size"), pl.col("len").sum().over("word") / sample.height
     # A word of one character is often only a particle, so it has to stand out more.
     weight = pl.when(pl.col("word").str.contains(f"^{_UNSPACED}$")).then(1 / 3).otherwise(1)
+    # The rarity keeps out words such as "the", which one topic may use somewhat more than the others do.
+    rarity = -anywhere.log()
     terms = (
-        counts.with_columns(score=weight * inside * (inside / anywhere).log())
+        counts.with_columns(score=weight * inside * (inside / anywhere).log() * rarity)
         .sort("score", "len", "word", descending=[True, True, False])
         .group_by("topic")
         .agg(terms=pl.col("word").head(_TERMS))
