@@ -112,6 +112,8 @@ export class Editor {
       isSelected: at === this.highlighted,
       take: () => this.take(one),
     })));
-    $("choices").children[Math.max(0, this.highlighted)]?.scrollIntoView({ block: "nearest" });
+    // On a narrow screen the choices are below the test, which must stay in view until one is highlighted.
+    if (this.highlighted < 0) $("choices").scrollTop = 0;
+    else $("choices").children[this.highlighted]?.scrollIntoView({ block: "nearest" });
   }
 }

@@ -104,7 +104,7 @@ export class Test extends Editor {
     $("slots").replaceChildren(...labels.slots.map((slot, at) => this.slotRow(slot, at)));
     $("labels").scrollIntoView({ block: "nearest" });
     this.drawChoices();
-    $("search").focus();
+    $("search").focus({ preventScroll: true });
   }
 
   slotRow({ name, value, start }, at) {
