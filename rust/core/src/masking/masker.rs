@@ -1,19 +1,16 @@
-//! The mapping of one test, from its values to their stand-ins.
+//! The mapping of one test, and the search of its texts for the values to mask.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use foldhash::{HashMap, HashSet};
-use regex::Regex;
 
-use super::fold::{self, Text};
+use super::fold::Text;
 use super::leaves::{self, Form};
 use super::names::{self, Meaning};
 use super::repeats::{self, Known};
 use super::rules::{self, has};
-use super::sieve::{self, CUE, LINK, Signs};
-use super::{Identifier, KINDS, Kind, digits, in_order, stand_ins};
-use crate::dialogues::json::{self, Json};
+use super::sieve::{self, Signs};
+use super::{Identifier, KINDS, Kind, in_order};
 
 /// A stand-in can join its neighbours to form a new identifier. So a text that has changed is masked again
 /// until it stays as it is, which ordinary text does at once. The limit keeps the time linear.
@@ -49,19 +46,19 @@ pub struct Masker {
 
     pub(super) known: Known,
     /// What `known` was learned from.
-    learned: Vec<(Meaning, String)>,
-    has_learned: HashSet<String>,
+    pub(super) learned: Vec<(Meaning, String)>,
+    pub(super) has_learned: HashSet<String>,
 
     /// The long numbers found under a name such as `price` or `timestamp`. They are not masked.
-    measures: HashSet<String>,
+    pub(super) measures: HashSet<String>,
     /// The stand-in of each value so far. A long number that was left unmasked in ordinary text maps to
     /// itself.
     pub(super) stand_ins: HashMap<String, String>,
-    taken: HashSet<String>,
+    pub(super) taken: HashSet<String>,
     /// How each of those values was first written.
     pub(super) spellings: HashMap<String, String>,
     /// How many stand-ins of each series have been used, keyed by the series' first stand-in.
-    steps: HashMap<String, usize>,
+    pub(super) steps: HashMap<String, usize>,
     /// Whether the mapping is final, so that a value that has no stand-in yet is left unmasked.
     pub(super) is_closed: bool,
 }
@@ -123,121 +120,6 @@ impl Masker {
     pub fn has_identifier(&self, text: &str) -> bool {
         sieve::signs(text.as_bytes()) != 0
             && !rules::find(&Text::new(text), self.release, Signs::MAX).is_empty()
-    }
-
-    /// Remembers the values in a text that are marked as personal by a name (such as the key `lastName`) or
-    /// by a cue word (such as "password"). The text may be JSON.
-    pub fn learn(&mut self, name: &str, text: &str) {
-        self.learn_within(name, text, DEEPEST);
-    }
-
-    fn learn_within(&mut self, name: &str, text: &str, depth: usize) {
-        static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-            let pair = r#"["']([A-Za-z0-9_]{3,40})["']: ?(?:"([^"\\]{1,200})"|'([^'\\]{1,200})'|([0-9]+))"#;
-            Regex::new(pair).expect("the pattern is valid")
-        });
-        if let Some(leaves) = leaves::of(text, name).filter(|_| depth > 0) {
-            for leaf in leaves.iter().filter(|leaf| leaf.form != Form::Key) {
-                self.learn_within(&leaf.name(), &leaf.text, depth - 1);
-            }
-            return;
-        }
-        let meaning = self.meaning(name);
-        self.remember(meaning, text.trim());
-        if self.release == Release::Second {
-            return;
-        }
-        if sieve::signs(text.as_bytes()) & (CUE | LINK | sieve::UNFOLDED) != 0 {
-            let text = Text::new(text);
-            for found in rules::find(&text, self.release, CUE | LINK) {
-                let meaning = if found.kind == Kind::Secret { names::SECRET } else { names::IN_LINK };
-                // API keys and a link's credentials are found by their shape, so they need not be remembered.
-                if found.first == stand_ins::PASSWORD
-                    || found.first == stand_ins::ANY
-                    || digits::is_all(&found.first)
-                {
-                    self.remember(meaning, text.slice(found.place));
-                }
-            }
-        }
-        // Find `"key": value` pairs in text that is not valid JSON: truncated JSON, JSON within a sentence,
-        // or a printed Python dictionary.
-        for pair in QUOTED.captures_iter(text) {
-            let (_, [name, value]) = pair.extract();
-            let meaning = self.meaning(name);
-            self.remember(meaning, value.trim());
-        }
-    }
-
-    fn remember(&mut self, meaning: Meaning, value: &str) {
-        let is_long_number = || has!(value.as_bytes(), r"^-?\d{{7,}}(?:\.\d+)?$");
-        let is_like_epoch = || has!(value.as_bytes(), r"^1[5-9]\d{{8,17}}$");
-        // A plain word, such as "me" or "current", is left alone, since it rarely names a person.
-        let is_handle = || has!(value.as_bytes(), r"^[a-z]{{2,}}[\d_.][\w.-]+$");
-        let (kind, first) = match meaning {
-            Meaning::Personal(kind, first) if !value.is_empty() => (kind, first),
-            Meaning::Id | Meaning::UserId if is_like_epoch() => (Kind::Number, ""),
-            Meaning::UserId if is_handle() => (Kind::Person, stand_ins::PASSWORD),
-            // A number that looks like a card number is not exempt, even under a name such as `amount`.
-            Meaning::Measure if is_long_number() && !has!(value.as_bytes(), r"^[2-9]\d{{14}}") => {
-                self.measures.insert(digits::only(value.split('.').next().unwrap_or("").as_bytes()));
-                return;
-            }
-            _ => return,
-        };
-        if !self.has_learned.insert(format!("{meaning:?}{value}")) {
-            return;
-        }
-        self.learned.push((meaning, value.into()));
-        let text = Text::new(value);
-        if let Some(figure) = self.figure_of(&text, first) {
-            self.known.add_figure(&figure, kind);
-        } else if self.release == Release::Second || !self.is_one_identifier(&text) {
-            self.known.add_words(value, kind, first);
-        }
-    }
-
-    /// The normalised value of a text that is a date of birth or a single number. Such a value is called a
-    /// figure.
-    fn figure_of(&self, text: &Text, first: &str) -> Option<String> {
-        let date = if first == stand_ins::DATE { repeats::dates(text) } else { Vec::new() };
-        let number =
-            repeats::numbers(text).into_iter().filter(|found| found.place.len() == text.folded.len());
-        date.into_iter()
-            .chain(number)
-            .next()
-            .filter(|_| self.release == Release::Current)
-            .map(|found| found.value)
-    }
-
-    /// Whether the rules match the whole text as one identifier. The first character may be left out, to
-    /// allow for the plus of a phone number.
-    fn is_one_identifier(&self, text: &Text) -> bool {
-        let found = rules::find(text, self.release, Signs::MAX);
-        found.iter().any(|found| found.place.end == text.folded.len() && found.place.start <= 1)
-    }
-
-    /// All the values that were learned, as JSON for [`recall`](Self::recall). Returns `None` if there are
-    /// none.
-    pub fn lessons(&self) -> Option<String> {
-        let number = |meaning| names::all().position(|other| other == meaning).unwrap_or(0) as i64;
-        let lessons = self
-            .learned
-            .iter()
-            .map(|(meaning, value)| json::array([Json::Int(number(*meaning)), json::text(value)]));
-        (!self.learned.is_empty()).then(|| json::spelled(&json::array(lessons)))
-    }
-
-    /// Learns what another masker has learned, such as from the rest of a dialogue.
-    pub fn recall(&mut self, lessons: &str) {
-        for lesson in json::items(&json::inside(lessons).unwrap_or(Json::Null)) {
-            if let [Json::Int(number), Json::Str(value)] = json::items(lesson) {
-                names::all()
-                    .nth(*number as usize)
-                    .into_iter()
-                    .for_each(|meaning| self.remember(meaning, value));
-            }
-        }
     }
 
     /// Masks one text as a test of its own. Returns `None` if nothing changes.
@@ -351,132 +233,5 @@ impl Masker {
             }
         }
         found
-    }
-
-    /// The stand-in for an identifier, and its kind, unless it stays as it is.
-    ///
-    /// `is_again` says that the text has been masked once already, so the stand-ins in it must be left alone.
-    fn stand_in(&mut self, found: &Identifier, is_again: bool) -> Option<(String, Kind)> {
-        let (value, named) = (&found.value, self.known.figure(&found.value));
-        if is_again && self.taken.contains(&value.to_lowercase()) {
-            return None;
-        }
-        let kind = named.filter(|_| found.first.is_empty()).unwrap_or(found.kind);
-        if let Some(stand_in) = self.stand_ins.get(value) {
-            return (!stand_in.eq_ignore_ascii_case(value)).then(|| (stand_in.clone(), kind));
-        }
-        let first = match named {
-            _ if self.is_closed || (named.is_none() && self.measures.contains(value)) => return None,
-            _ if !found.first.is_empty() => found.first.clone(),
-            Some(_) if digits::is_all(value) => digits::only(&digits::number(value.len())),
-            Some(_) => stand_ins::DATE.into(),
-            // An ordinary number may look like a stand-in. If that stand-in is unused, reserve it and keep
-            // the number. Otherwise mask the number, so that the two stay different.
-            None if !(digits::is_all(value) && stand_ins::may_be_made_up(value)) => return None,
-            None if self.taken.insert(value.clone()) => {
-                self.stand_ins.insert(value.clone(), value.clone());
-                return None;
-            }
-            None => digits::only(&digits::number(value.len())),
-        };
-        if self.release == Release::Second {
-            return Some((first, kind));
-        }
-        let mut stand_in = value.clone();
-        if !stand_ins::is_made_up(value) || self.taken.contains(&value.to_lowercase()) {
-            let steps = self.steps.entry(first.clone()).or_default();
-            loop {
-                stand_in = stand_ins::after(&first, kind, *steps);
-                *steps += 1;
-                if !self.taken.contains(&stand_in.to_lowercase()) {
-                    break;
-                }
-            }
-        }
-        self.taken.insert(stand_in.to_lowercase());
-        self.stand_ins.insert(value.clone(), stand_in.clone());
-        (!stand_in.eq_ignore_ascii_case(value)).then_some((stand_in, kind))
-    }
-
-    /// Replaces identifiers, which are in order. One that overlaps an earlier one is passed over.
-    fn apply(
-        &mut self,
-        text: &Text,
-        identifiers: Vec<Identifier>,
-        spans: &mut [Range<usize>],
-        is_again: bool,
-    ) -> Option<String> {
-        let (mut masked, mut read, mut written, mut settled) = (String::new(), 0, 0, 0);
-        // The old and the new place of each stand-in that is longer or shorter than what it replaces.
-        let mut resized = Vec::new();
-        let mut places = Vec::new();
-        for found in identifiers {
-            let place = found.place.clone();
-            if place.start < settled {
-                continue;
-            }
-            let stand_in = self.stand_in(&found, is_again);
-            if stand_in.is_some() || !found.first.is_empty() {
-                settled = place.end;
-                places.push(place.clone());
-            }
-            let Some((stand_in, kind)) = stand_in else { continue };
-            let (old, mut new) = (text.slice(place.clone()), (found.spell)(&stand_in));
-            // If a value comes again in a different letter case, capitalise its stand-in so that the two
-            // still differ.
-            let first = self.spellings.entry(found.value).or_insert_with(|| old.into());
-            if first != old
-                && self.release == Release::Current
-                && first.eq_ignore_ascii_case(old)
-                && !matches!(kind, Kind::Person | Kind::Slot | Kind::NationalId | Kind::Iban)
-            {
-                new.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-            }
-            masked.push_str(text.slice(read..place.start));
-            let (start, length, mark) = (written + place.start - read, new.chars().count(), masked.len());
-            if length == place.len() && !old.is_ascii() {
-                masked.extend(old.chars().zip(new.chars()).map(|(old, new)| fold::in_script_of(old, new)));
-            } else {
-                masked.push_str(&new);
-            }
-            if length != place.len() {
-                resized.push((place.clone(), start..start + length));
-            }
-            self.counts[kind as usize] += u64::from(masked[mark..] != *old);
-            (read, written) = (place.end, start + length);
-        }
-        if !is_again && !self.is_closed && self.release == Release::Current {
-            self.keep_ordinary_numbers(text, &places);
-        }
-        if read == 0 {
-            return None;
-        }
-        masked.push_str(text.slice(read..text.folded.len()));
-        for span in spans {
-            *span = moved(span.start, &resized, |new| new.start)..moved(span.end, &resized, |new| new.end);
-        }
-        (masked != text.raw).then_some(masked)
-    }
-
-    /// Records the long numbers outside the `places` of identifiers, such as $2,500,750, so that they stay
-    /// unmasked in the rest of the test too.
-    fn keep_ordinary_numbers(&mut self, text: &Text, places: &[Range<usize>]) {
-        for (own, digits) in repeats::long_numbers(text) {
-            let next = places.get(places.partition_point(|place| place.end <= own.start));
-            let is_apart = next.is_none_or(|place| place.start >= own.end);
-            if is_apart && self.known.figure(&digits).is_none() {
-                self.stand_ins.entry(digits.clone()).or_insert(digits);
-            }
-        }
-    }
-}
-
-/// The position of a span's edge after masking. An edge inside an identifier whose length changed moves to
-/// the start or the end of the stand-in, as `side` chooses.
-fn moved(edge: usize, resized: &[(Range<usize>, Range<usize>)], side: fn(&Range<usize>) -> usize) -> usize {
-    match resized[..resized.partition_point(|(old, _)| old.start < edge)].last() {
-        None => edge,
-        Some((old, new)) if edge < old.end => side(new),
-        Some((old, new)) => new.end + (edge - old.end),
     }
 }
