@@ -80,6 +80,7 @@ MASKED = {
         '{"userId": "example-123", "note": "I am example-123", "to": {"user_id": "me"}}'
     ),
     "got {'address1': '12 Elm Road', 'city': 'Rye'}": "got {'address1': '1 Example Street', 'city': 'Rye'}",
+    "call 867 - 5309": "call 555 - 0100",
     "the pin is 4892": "the pin is 9001",
     "pin one two three four": "pin nine zero zero one",
     "(https://jo:pw@acme.org/a?user=jo&t=1)": "(https://name:secret@acme.org/a?user=example&t=1)",
@@ -101,6 +102,7 @@ ORDINARY = [
         "https://acme.org/help#billing",
         "is it acme.com?",
     ),
+    *("(1859 - 140) * 2 + (1679 - 101) * 2", "3 * 1200 - 450", "2500 - 1234 = 1266"),
     *("sort 10 20 30 40 50", "RGB 255 128 064", "3 14 1 59 2 6 5", "CVE-2021-44228", "ISO 27001-2013"),
     *("icon@2x.png", "open IMG_4821337.jpg", "events after 1751234567890", "a.io/list?page=2"),
     *('{"amount": 2450750, "memo": "2450750"}', '{"text": "$12345.67", "n": 1234567}', "name3@example.com"),

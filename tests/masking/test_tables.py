@@ -115,3 +115,12 @@ def test_turned_off_it_changes_nothing_but_still_drops_columns():
     )
     with pytest.raises(nludiv.InputError, match="mask_slots has no effect with mask=False"):
         Masking(mask=False, mask_slots=["who"])
+
+
+def test_a_column_that_masking_changes_in_most_tests_is_named(caplog):
+    log = [{"text": f"play {at}", "intent": "play", "file": f"rec-41586753{at}.wav"} for at in range(10, 30)]
+    nludiv.select(log, fraction=1)
+    assert "masking changed the column 'file' in 20 tests" in caplog.text
+    caplog.clear()
+    nludiv.select(log, fraction=1, unmasked_columns=["file"])
+    assert "masking changed" not in caplog.text

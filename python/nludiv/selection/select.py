@@ -12,8 +12,9 @@ from nludiv.base.messages import Option
 from nludiv.base.settings import taking
 from nludiv.encoders import Untrained
 from nludiv.formats.sources import Source
+from nludiv.masking.columns import ROW_IDS
 from nludiv.selection import page
-from nludiv.selection.finishing import carried
+from nludiv.selection.finishing import TEST_COLUMNS, carried
 from nludiv.selection.options import SETTINGS, Options, SelectOptions
 from nludiv.selection.picking import Numbers, Picker
 from nludiv.selection.pipeline import Pipeline, Plan
@@ -21,6 +22,10 @@ from nludiv.selection.results import Selection
 from nludiv.tables.files import PathLike, guarded
 from nludiv.utterances.candidates import PATTERN, Pool, ids
 from nludiv.utterances.schema import stack
+
+_SAID = ("reply", "context", "request", "calls")
+"""The columns that hold parts of a dialogue, and are masked as its texts are."""
+_MANY = 10
 
 
 @taking(SETTINGS.values())
@@ -74,6 +79,7 @@ def finished(
     others = pipeline.reader.finished(pool.others_of(picked["origin"]))
     finisher = pipeline.finisher(plan)
     new = finisher.new(picked, others.select(carried(others)))
+    _tell_of_masked_columns(others, new)
     tests = stack([*finisher.kept(plan.kept, pipeline.refresh), new])
 
     has_encoder = (
@@ -100,6 +106,19 @@ def finished(
         _kept=pipeline.refresh.origin,
         _log=pipeline.log_name,
     )
+
+
+def _tell_of_masked_columns(raw: pl.DataFrame, tests: pl.DataFrame) -> None:
+    """Name each column of the log that masking changed in most tests, as it may hold no personal data."""
+    for cells in raw.select(pl.selectors.string()).drop(_SAID, strict=False):
+        if cells.name in tests and cells.name not in (*TEST_COLUMNS, *ROW_IDS):
+            changed = int(cells.ne_missing(tests[cells.name].cast(pl.String)).sum())
+            if changed >= _MANY and 2 * changed > tests.height:
+                runtime.notice(
+                    f"masking changed the column {cells.name!r} in {changed:,} tests. If it holds no personal"
+                    " data, give ",
+                    Option("unmasked_columns", [cells.name]),
+                )
 
 
 def _groups(plan: Plan, added: list[int]) -> pl.DataFrame:

@@ -70,3 +70,12 @@ pub const LIST: Rule = (
         set_aside(found, has_cue || (!is_padded && (is_round || is_sorted || is_uneven)));
     },
 );
+
+/// A subtraction within a longer sum, as in `(1859 - 140) * 2`.
+pub const SUM: Rule = (
+    || r"\b[1-9]\d{0,5}(?: - [1-9]\d{0,5})+\b".into(),
+    |found| {
+        let (before, after) = (found.before(found.place(0).start), found.after(found.place(0).end));
+        set_aside(found, has!(before, r"[\d)] [*+=] \(*$") || has!(after, r"^\)* [*+=] [\d($]"));
+    },
+);

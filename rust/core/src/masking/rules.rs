@@ -16,7 +16,7 @@ pub type Rule = (fn() -> String, fn(&mut Found));
 
 /// The rules in the order in which they run, each with its signs. A rule runs only on text that has at least
 /// one of those signs. What a rule matches is hidden from later rules, so the more specific rules come first.
-const RULES: [(Rule, Signs); 24] = [
+const RULES: [(Rule, Signs); 25] = [
     (addresses::QUERY, LINK),
     (addresses::CREDENTIALS, LINK),
     (secrets::KEY, CUE),
@@ -38,6 +38,7 @@ const RULES: [(Rule, Signs); 24] = [
     (numbers::LETTERED, MIXED | DIGITS),
     (spoken::NUMBER, SPOKEN),
     (harmless::LIST, DIGITS),
+    (harmless::SUM, DIGITS),
     (numbers::NUMBER, DIGITS),
     (secrets::CODE, CUE),
     (numbers::PAIRS, DIGITS),
