@@ -100,3 +100,19 @@ def test_covering_the_intents_takes_at_most_half_and_a_rare_one_gets_no_suggesti
     assert tests.filter(tests["intent"].str.starts_with("rare"))["suggested_intent"].count() == 0
     # The plan would give the two busiest intents a test each, however safe they look.
     assert "ring" not in tests["intent"]
+
+
+def test_a_call_that_its_tool_answered_with_an_error_is_risky():
+    def dialogue(code, outcome):
+        said = [
+            user(f"Find booking {code}"),
+            assistant(call("find", code=code)),
+            result(outcome),
+            assistant(),
+        ]
+        return {"id": code, "tools": TOOLS, "messages": said}
+
+    log = [dialogue(f"Q{at}", "Error: no such booking" if at == 7 else "Sunday") for at in range(20)]
+    riskiest = nludiv.select(log, method="risk", size=4).tests.sort("risk").row(-1, named=True)
+    assert (riskiest["dialogue_id"], riskiest["intent"]) == ("Q7", "find")
+    assert riskiest["risk"] >= 0.6

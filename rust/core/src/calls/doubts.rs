@@ -1,4 +1,4 @@
-//! Signs that a step's answer is wrong, judged only by the step's own request. `reference/doubts.py` is the
+//! Signs that a step's answer is wrong, judged by the step's own request and its tools' results. `reference/doubts.py` is the
 //! Python reference implementation.
 
 use foldhash::HashSet;
@@ -22,6 +22,8 @@ pub enum Sign {
     UnrelatedTool,
     /// A number is nowhere in the request.
     InventedNumber,
+    /// The tool answered the call with an error.
+    Refused,
     /// A string has a word that is nowhere in the request.
     InventedWord,
     /// The tool was not on offer, or its schema refuses the arguments.
@@ -30,7 +32,7 @@ pub enum Sign {
 
 impl Sign {
     /// The chance that an answer with only this sign is wrong. The values were set on half of BFCL's live
-    /// requests.
+    /// requests. That data has no results of tools, so the value for `Refused` is a guess.
     fn chance(self) -> f32 {
         match self {
             Self::Inferred => 0.1,
@@ -38,6 +40,7 @@ impl Sign {
             Self::OtherChoice => 0.3,
             Self::UnrelatedTool => 0.4,
             Self::InventedNumber => 0.5,
+            Self::Refused => 0.6,
             Self::InventedWord => 0.7,
             Self::BrokenSchema => 0.8,
         }
@@ -54,6 +57,8 @@ pub struct Request<'r> {
     pub tools: &'r [Json<'r>],
     /// Whether the last message is the user's, rather than a tool's result.
     pub follows_user: bool,
+    /// Whether a tool went on to answer one of the calls with an error.
+    pub is_refused: bool,
 }
 
 /// What is doubtful about an answer.
@@ -85,6 +90,9 @@ pub fn of(request: &Request, calls: &[Call]) -> Doubts {
         if let Some((FEWEST_SHARED.., name)) = likeness.max() {
             doubts = Doubts { signs: vec![Sign::NoCall], missed_tool: name.map(String::from) };
         }
+    }
+    if request.is_refused {
+        doubts.signs.push(Sign::Refused);
     }
     for call in calls {
         match tools::named(request.tools, &call.name) {

@@ -111,6 +111,8 @@ pub struct Steps {
     links: HashMap<u64, (u64, u64)>,
     offers: HashMap<u64, HeldOffer>,
     steps: HashMap<u64, Step>,
+    /// The chains that end in calls to which a tool answered with an error.
+    refused: HashSet<u64>,
 }
 
 impl Steps {
@@ -122,11 +124,17 @@ impl Steps {
     ) -> Vec<(usize, u64)> {
         let offer = self.add_offer(offer);
         let mut chains = vec![history.0];
+        let mut before_results = history.0;
         for said in transcript.said {
             let message = hash(&said.json, 0);
             self.messages.entry(message).or_insert_with(|| Held::new(&said));
             history.0 = self.link(history.0, message);
             chains.push(history.0);
+            if said.role != Role::Tool {
+                before_results = history.0;
+            } else if said.is_error {
+                self.refused.insert(before_results);
+            }
         }
         let step = |Answer { place, calls, turn, .. }| {
             (
@@ -234,6 +242,7 @@ impl Steps {
             said,
             tools: self.tools(step),
             follows_user: latest_first.clone().next().as_ref().is_some_and(is_users),
+            is_refused: self.refused.contains(&step.answered),
         };
         doubts::of(&request, &calls)
     }

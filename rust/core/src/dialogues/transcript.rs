@@ -30,6 +30,8 @@ pub struct Said {
     pub json: String,
     /// The ids of its calls or, for a result, of the call that it answers.
     pub ids: Vec<String>,
+    /// Whether it is a tool's result that reports an error.
+    pub is_error: bool,
 }
 
 /// All that the model said and called before the next message from the user or a tool.
@@ -142,7 +144,7 @@ impl Transcript {
             let members = [("role", "tool"), ("tool_call_id", &id), ("content", &outcome.content)];
             let json =
                 json::spelled(&json::object(members.map(|(key, value)| (key.into(), json::text(value)))));
-            self.said.push(Said { role: Role::Tool, json, ids: vec![id] });
+            self.said.push(Said { role: Role::Tool, json, ids: vec![id], is_error: outcome.has_failed });
         }
     }
 }
@@ -151,7 +153,7 @@ impl Transcript {
 pub fn plain(role: Role, text: &str) -> Said {
     let name = if role == Role::System { "system" } else { "user" };
     let message = json::object([("role".into(), json::text(name)), ("content".into(), json::text(text))]);
-    Said { role, json: json::spelled(&message), ids: Vec::new() }
+    Said { role, json: json::spelled(&message), ids: Vec::new(), is_error: false }
 }
 
 /// A message of the assistant, unless there is nothing in it.
@@ -172,7 +174,12 @@ fn of_assistant(text: &str, calls: &[Call]) -> Option<Said> {
         .extend((!calls.is_empty()).then(|| ("tool_calls".into(), json::array(calls.iter().map(spelled)))));
     let (json, ids) =
         (json::spelled(&json::object(members)), calls.iter().map(|call| call.id.clone()).collect());
-    (!text.is_empty() || !calls.is_empty()).then_some(Said { role: Role::Assistant, json, ids })
+    (!text.is_empty() || !calls.is_empty()).then_some(Said {
+        role: Role::Assistant,
+        json,
+        ids,
+        is_error: false,
+    })
 }
 
 /// The message as the log wrote it, if a server would accept it in that form and read it as nludiv does.
@@ -211,7 +218,8 @@ fn as_written(message: &Message, written: &Json) -> Option<Said> {
             || (KEYS.contains(&&**key) && *value != Json::Null && (key != "tool_calls" || !calls.is_empty()))
     };
     let json = json::spelled(&json::object(json::members(written).iter().filter(is_sent).cloned()));
-    Some(Said { role, json, ids: ids.into_iter().map(String::from).collect() })
+    let is_error = message.outcomes.iter().any(|outcome| outcome.has_failed);
+    Some(Said { role, json, ids: ids.into_iter().map(String::from).collect(), is_error })
 }
 
 /// Messages as a JSON list, without the calls that have no result and the results that have no call.
