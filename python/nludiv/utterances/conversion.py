@@ -111,6 +111,18 @@ def _calls(done: Converted) -> dict[str, pl.Series]:
     return {"calls": calls}
 
 
+def _unless_retyped(slots: pl.Series, annotated: pl.Series) -> pl.Series:
+    """The `slots` of a test set, without those that a person has replaced by typing in `annotated`.
+
+    nludiv leaves `annotated` empty where it writes slots as JSON. So a text there is the person's own, and it
+    counts even if it has no slots.
+    """
+    if slots.dtype != pl.String:
+        return slots
+    is_ours = slots.str.contains(r'^\[\{"name":".*,"start":\w+,"end":\w+\}\]$')
+    return slots.set((is_ours & cells.trimmed(annotated).is_not_null()).fill_null(False), None)
+
+
 def _parsed(done: Converted, is_labelled: bool) -> pl.DataFrame:
     """The text and the slots, as `annotation.parse` gives them."""
     sheet, roles = done.sheet, done.plan.roles
@@ -121,6 +133,8 @@ def _parsed(done: Converted, is_labelled: bool) -> pl.DataFrame:
         and not roles.keys() & {"slots", "annotated"}
     ):
         given["slots"] = done.answers["slots"]
+    if {"annotated", "slots"} <= roles.keys() and done.plan.has_stored_labels:
+        given["slots"] = _unless_retyped(given["slots"], given["annotated"])
     if done.plan.text_from:
         marked = {role: sheet.cells[name] for role, name in done.plan.text_from.items()}
         given["text"] = annotation.parse(marked, sheet.syntax, is_labelled=True)["text"]
