@@ -113,7 +113,7 @@ def test_training_data_leaves_out_the_excluded_texts_whether_masked_or_not():
     held_out = [{"text": "call 415-867-5309"}, {"text": "Ring home"}]
     merged = nludiv.merge(tests, only_checked=True, exclude=held_out)
     assert (merged.tests["text"].to_list(), merged.summary["excluded"]) == (["call mum"], 2)
-    with pytest.raises(InputError, match="every checked test is among the excluded"):
+    with pytest.raises(InputError, match="every checked test shares its text"):
         nludiv.merge(tests, only_checked=True, exclude=tests)
     with pytest.raises(InputError, match="needs only_checked=True"):
         nludiv.merge(tests, exclude=held_out)
@@ -130,7 +130,7 @@ def test_checked_calls_become_examples_for_fine_tuning(cli):
 
     first, second, _ = map(json.loads, Path("train.jsonl").read_text().splitlines())
     called = {
-        "id": "call_0001",
+        "id": "call00001",
         "type": "function",
         "function": {"name": "find", "arguments": '{"code": "QX"}'},
     }
@@ -145,3 +145,30 @@ def test_only_checked_calls_are_written_for_fine_tuning(tmp_path):
         nludiv.select(made.LOG, fraction=1).write(tmp_path / "train.jsonl", format="openai")
     with pytest.raises(InputError, match="holds only tests of tool calls"):
         nludiv.write_tests([{"text": "stop", "intent": "stop"}], tmp_path / "train.jsonl", format="openai")
+
+
+def test_training_data_has_no_history_that_holds_an_excluded_step():
+    other = {"id": "e", "messages": [made.user("Hi"), made.assistant(), made.user("Bye"), made.assistant()]}
+    tests = nludiv.select([*made.LOG, other], fraction=1, checked=True).tests
+    held_out = tests.filter(intent="find")
+    assert sorted(nludiv.merge(tests, only_checked=True, exclude=held_out).tests["text"]) == ["Bye", "Hi"]
+
+
+def test_tools_are_added_to_training_data_that_has_none(tmp_path, caplog):
+    tests = nludiv.select([{"id": "d", "messages": made.MESSAGES}], fraction=1, checked=True).tests
+    path = tmp_path / "train.jsonl"
+    nludiv.merge(tests, only_checked=True).write(path, format="openai")
+    assert "offer no tools" in caplog.text
+    nludiv.merge(tests, only_checked=True, tools=made.TOOLS).write(path, format="openai", force=True)
+    assert [json.loads(line)["tools"] for line in path.read_text().splitlines()] == [made.TOOLS] * 4
+    with pytest.raises(InputError, match="must be a list of tools"):
+        nludiv.merge(tests, only_checked=True, tools=[{"title": "find"}])
+
+
+def test_a_plain_text_typed_beside_slots_in_json_clears_them(tmp_path):
+    slots = [{"name": "day", "value": "2027-01-04", "start": None, "end": None}]
+    path = tmp_path / "tests.csv"
+    nludiv.select([{"text": "weather today", "intent": "weather", "slots": slots}], size=1).write(path)
+    assert nludiv.read_utterances(path)["slots"].to_list() == [slots]
+    pl.read_csv(path, infer_schema=False).with_columns(annotated="text").write_csv(path)
+    assert nludiv.read_utterances(path)["slots"].to_list() == [[]]

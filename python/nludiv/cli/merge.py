@@ -34,6 +34,10 @@ def merge(
             help="Leave the texts of this sample or test set out of the training data. Repeatable.",
         ),
     ] = None,
+    tools: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Add this JSON list of tools to the requests that have none."),
+    ] = None,
     format: selection.FormatName = None,
     force: Annotated[
         bool,
@@ -56,8 +60,11 @@ def merge(
     from nludiv.testsets.writing import writers
 
     writers(out, format)
-    options.check_outputs([], [], force=force, tests=out, keep=files, inputs=[*files, *(exclude or [])])
-    result = merging.merge(files, only_checked=only_checked, exclude=exclude or None, force=force, **reading)
+    inputs = [*files, *(exclude or []), *([str(tools)] if tools else [])]
+    options.check_outputs([], [], force=force, tests=out, keep=files, inputs=inputs)
+    result = merging.merge(
+        files, only_checked=only_checked, exclude=exclude or None, tools=tools, force=force, **reading
+    )
     written = result.write(out, format=format, skip_bad=bool(reading["skip_bad"]), force=force)
     disputed = Masking().table(result.disputed.with_columns(result.disputed["decisions"].list.join(" | ")))
     if json:

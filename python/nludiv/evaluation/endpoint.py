@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,12 +16,11 @@ from nludiv.base.errors import InputError, check_choice
 from nludiv.base.messages import Option, some_of
 from nludiv.evaluation import replay
 from nludiv.evaluation.models import contexts, requests
-from nludiv.formats.file import File
+from nludiv.formats.json_document import loaded
 from nludiv.formats.labels import labels_in
 from nludiv.remote.client import KEY_VARIABLE, Client, Failure, chat_url
 from nludiv.remote.journal import Journal, key_of
 from nludiv.tables import files
-from nludiv.tables.documents import Document
 from nludiv.tables.paths import follow
 from nludiv.testsets.calls import requests_of
 
@@ -79,10 +77,10 @@ class Endpoint:
             given = Option("tools" if tools is not None else "model")
             raise InputError(given, " cannot be combined with ", Option("template"), " or ", Option("paths"))
         self._client = Client(url, concurrency, timeout, retries, key_variable, key_header)
-        self._changes = ({} if tools is None else replay.changes(_loaded(tools))) | (
+        self._changes = ({} if tools is None else replay.changes(loaded(tools))) | (
             {"model": model} if model else {}
         )
-        self._template = {"text": "{{text}}"} if template is None else _loaded(template)
+        self._template = {"text": "{{text}}"} if template is None else loaded(template)
         self._used = set(_PLACEHOLDER.findall(json.dumps(self._template)))
         for name in self._used:
             check_choice("placeholder", name, ("text", "context", "messages", "request", "session"))
@@ -202,15 +200,6 @@ class Endpoint:
             with suppress(ValueError):
                 found["intent"] = json.loads(found["intent"])
         return found | ({"slots": found["slots"] or "[]"} if "slots" in found else {})
-
-
-def _loaded(given: files.PathLike | Json) -> Json:
-    if isinstance(given, Mapping | list | tuple):
-        return dict(given) if isinstance(given, Mapping) else list(given)
-    if isinstance(given, str) and given.lstrip().startswith(("{", "[")):
-        return Document.parse("the JSON", given).value
-    file = File(Path(given).expanduser())
-    return Document.parse(file.name, file.decoder.whole(file.text)).value
 
 
 def _filled(template: Json, values: Mapping[str, Json]) -> Json:

@@ -7,6 +7,7 @@ import polars as pl
 
 from nludiv.base import runtime
 from nludiv.base.errors import InputError
+from nludiv.base.messages import Option
 from nludiv.formats.format import Format
 from nludiv.formats.labels import calls_in, requests_in
 
@@ -25,6 +26,13 @@ def _write(tests: pl.DataFrame, file: BinaryIO) -> int:
             asked = json.loads(request) if request else {"messages": [{"role": "user", "content": text}]}
             file.write(json.dumps(_example(asked, answer), ensure_ascii=False).encode() + b"\n")
             written += 1
+    if count := requests.str.json_path_match("$.tools[0].type").null_count():
+        runtime.notice(
+            "tests whose requests offer no tools, since their log had none (",
+            Option("tools", "FILE"),
+            " adds some)",
+            count=count,
+        )
     if written < tests.height:
         runtime.notice(
             "tests that are left out, because they expect no call and the log has no reply to go with that",
@@ -39,7 +47,7 @@ def _answer(calls: list[dict[str, Any]], reply: str | None) -> dict[str, Any] | 
         return {"role": "assistant", "content": reply} if reply else None
     tool_calls = [
         {
-            "id": f"call_{number:04}",
+            "id": f"call{number:05}",
             "type": "function",
             "function": {
                 "name": call["name"],

@@ -1,7 +1,8 @@
 """A table that is one JSON value."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from nludiv.formats import chats, json_lines
 from nludiv.formats.file import File
 from nludiv.formats.format import Format
+from nludiv.tables.documents import Document
 from nludiv.tables.records import sheets_of
 from nludiv.tables.sheet import ROW, Sheet
 
@@ -56,6 +58,16 @@ def write(table: pl.DataFrame, file: BinaryIO) -> None:
     rows = io.BytesIO()
     json_lines.write(table, rows)
     file.write(b"[\n" + rows.getvalue().rstrip().replace(b"\n", b",\n") + b"\n]\n")
+
+
+def loaded(given: Any) -> Any:
+    """The value of an option that takes JSON: a dict or a list, a string of JSON, or the name of a file."""
+    if isinstance(given, Mapping | list | tuple):
+        return dict(given) if isinstance(given, Mapping) else list(given)
+    if isinstance(given, str) and given.lstrip().startswith(("{", "[")):
+        return Document.parse("the JSON", given).value
+    file = File(Path(given).expanduser())
+    return Document.parse(file.name, file.decoder.whole(file.text)).value
 
 
 FORMAT = Format(

@@ -1,6 +1,6 @@
 """`merge`: one test set from several, or from several reviewers' copies of one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Unpack, cast
 
@@ -16,10 +16,9 @@ from nludiv.sampling import design
 from nludiv.tables import guard
 from nludiv.tables.files import PathLike
 from nludiv.tables.options import Reading
-from nludiv.testsets import calls, guesses, saving, states
+from nludiv.testsets import calls, guesses, saving, states, training
 from nludiv.testsets.labels import respelled
 from nludiv.testsets.reading import read_tests
-from nludiv.testsets.training import for_training, without_texts_of
 from nludiv.testsets.writing import writers
 from nludiv.utterances.candidates import ID, ids, with_identity
 from nludiv.utterances.reading import UtteranceReader
@@ -58,6 +57,7 @@ def merge(
     *,
     only_checked: bool = False,
     exclude: Source | None = None,
+    tools: PathLike | Sequence[Mapping[str, Any]] | None = None,
     force: bool = False,
     **reading: Unpack[Reading],
 ) -> Merged:
@@ -67,7 +67,8 @@ def merge(
     back to `to check`, and its `review_note` lists their decisions. `only_checked` gives training data: just
     the texts and labels of the checked tests. Using a sample as training data, or mixing it with other tests,
     needs `force`, because a model that is trained on a sample looks perfect on it. For the same reason, give
-    such a sample as `exclude`, which leaves out the tests that have one of its texts.
+    such a sample as `exclude`, which leaves out the tests that share its texts or its dialogues. `tools`
+    are added to the requests that have none.
 
     >>> copies = [[{"text": "stop", "intent": intent, "review": "ok"}] for intent in ("stop", "pause")]
     >>> merge(copies).tests["review", "review_note"].row(0)
@@ -77,10 +78,11 @@ def merge(
         tables = [read_tests(source, UtteranceReader("tests", reading)) for source in _sources(files)]
         if not any(table.height for table in tables):
             raise InputError("there are no tests to merge")
-        if exclude is not None and not only_checked:
-            raise InputError(
-                Option("exclude"), " is for training data, so it needs ", Option("only_checked", True)
-            )
+        for name, given in (("exclude", exclude), ("tools", tools)):
+            if given is not None and not only_checked:
+                raise InputError(
+                    Option(name), " is for training data, so it needs ", Option("only_checked", True)
+                )
         tables = _with_or_without_design(tables, only_checked, force)
         every = stack([_described(table, number) for number, table in enumerate(tables)])
         every = every.with_columns(_decisions(every))
@@ -112,11 +114,13 @@ def merge(
         kept = guard.Kept(reviews=guard.words_for(tests["id"].filter(tests["_state"] != states.TO_CHECK)))
         if not only_checked:
             return Merged(tests.drop(_WORKING), disputed, summary, kept)
-        training = for_training(tests.drop(_WORKING))
+        is_excluded = training.are_excluded(tests, [] if exclude is None else exclude, reading)
+        data = training.for_training(tests.drop(_WORKING), is_excluded)
         if exclude is not None:
-            training = without_texts_of(training, exclude, reading)
-            summary["excluded"] = summary["checked"] - training.height
-        return Merged(training, disputed, summary | {"tests": training.height}, kept)
+            summary["excluded"] = summary["checked"] - data.height
+        if tools is not None:
+            data = training.with_tools(data, tools)
+        return Merged(data, disputed, summary | {"tests": data.height}, kept)
 
 
 def _sources(files: Source | Sequence[Source]) -> list[Source]:

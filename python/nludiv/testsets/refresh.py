@@ -14,7 +14,7 @@ from nludiv.masking import Masking
 from nludiv.tables import guard, receipts
 from nludiv.tables.columns import Columns
 from nludiv.tables.options import Reading
-from nludiv.testsets import states
+from nludiv.testsets import calls, states
 from nludiv.testsets.reading import read_tests
 from nludiv.utterances.candidates import ID, ids, keys_of, with_identity
 from nludiv.utterances.reading import UtteranceReader
@@ -50,7 +50,7 @@ class Refresh:
         kept tests.
         """
         columns = Columns.of("log", reading.get("columns"))
-        excluded = excluded_keys(exclude, reading, masking)
+        excluded = read_excluded(exclude, reading, masking)["key"].drop_nulls()
         keep = [] if keep is None else keep
         origin = guard.Kept.of(paths(keep))
         table = read_tests(keep, UtteranceReader(columns.lent("tests"), reading | Reading(skip_bad=None)))
@@ -115,12 +115,13 @@ class Refresh:
         return self.kept.with_columns(*keys, count=met["count_right"].fill_null(met["count"]))
 
 
-def excluded_keys(exclude: Source | None, reading: Reading, masking: Masking) -> pl.Series:
-    """The keys of the masked texts of the files in `exclude`."""
+def read_excluded(exclude: Source | None, reading: Reading, masking: Masking) -> pl.DataFrame:
+    """The `key` of each masked text in the files of `exclude`, and its `dialogue_id` if it has one."""
     columns = Columns.of("log", reading.get("columns")).lent("exclusions")
-    batches = UtteranceReader(columns, reading).batches([] if exclude is None else exclude)
-    keys = (with_identity(masking(batch))["key"] for batch in batches)
-    return pl.concat([pl.Series(dtype=pl.UInt64), *keys]).drop_nulls()
+    found = [pl.DataFrame(schema={"key": pl.UInt64, "dialogue_id": pl.String})]
+    for batch in UtteranceReader(columns, reading).batches([] if exclude is None else exclude):
+        found.append(with_identity(masking(batch)).select("key", calls.column(batch, "dialogue_id")))
+    return pl.concat(found)
 
 
 def _keys(as_logged: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
@@ -155,7 +156,7 @@ def _check_agreement(kept: pl.DataFrame, table: pl.DataFrame) -> None:
     # After other turns, one text may well have other labels.
     context = table.get_column("request" if "calls" in table else "context", default=None)
     live = kept.with_columns(context=context).filter(~pl.col("is_rejected"))
-    disputed = live.filter(pl.col("pattern_key").n_unique().over("key", "context") > 1).unique(
+    disputed = live.filter(pl.struct("intent", "frame").n_unique().over("key", "context") > 1).unique(
         "key", maintain_order=True
     )
     if disputed.height:
