@@ -161,7 +161,7 @@ def evaluate(
         bool,
         typer.Option(
             "--fail-if-worse",
-            help="Exit with 1 if the model is significantly worse than the baseline.",
+            help="Exit with 1 if significantly more tests have any error than with the baseline.",
             rich_help_panel="Thresholds",
         ),
     ] = False,

@@ -102,7 +102,7 @@ def _on_the_difference(name: str, limit: Limit, figures: Mapping[str, Any]) -> l
     return (
         []
         if round(low - 100 * limit, 10) >= 0
-        else [f"{measured}, but it must surely be at least {100 * limit:+g}"]
+        else [f"{measured}, and the whole interval must be at {100 * limit:+g} or above"]
     )
 
 

@@ -17,11 +17,12 @@ def sentences(summary: Mapping[str, Any], production: pl.DataFrame | None) -> li
         return [f"The sample gives no figure for production: {cause}."]
     if summary.get("compared") == ITSELF:
         return ["The tests were compared with their own labels, so these figures say nothing about a model."]
-    found = (
-        _of_tests(summary)
-        if summary["failures"] is not None
-        else ["No test is checked yet, so there are no rates."]
-    )
+    if summary["failures"] is not None:
+        found = _of_tests(summary)
+    elif summary.get("undecided"):
+        found = ["Masking leaves every checked test undecided, so there are no rates."]
+    else:
+        found = ["No test is checked yet, so there are no rates."]
     if summary.get("agreement") is not None:
         unchecked = counted(summary["unchecked"], "unchecked test")
         found.append(f"The model repeats the log's guess on {summary['agreement']:.1%} of the {unchecked}.")
