@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
+use super::rules::Places;
 use crate::tokens::is_unspaced;
 
 /// A letter with no ASCII form, in a script that puts spaces between words.
@@ -66,6 +67,8 @@ fn byte_for(c: char) -> u8 {
 pub struct Text<'a> {
     pub raw: &'a str,
     pub folded: Vec<u8>,
+    /// Where the text has signs of identifiers, once a search has asked.
+    pub places: OnceCell<Places>,
     /// The byte at which each character starts, and then the text's length. It is never computed for ASCII
     /// text.
     starts: OnceCell<Vec<usize>>,
@@ -81,7 +84,7 @@ impl<'a> Text<'a> {
             raw.chars().for_each(|c| folded.push(bytes.get(c as usize).copied().unwrap_or(OTHER)));
         }
         hide_escapes(&mut folded);
-        Self { raw, folded, starts: OnceCell::new() }
+        Self { raw, places: OnceCell::new(), folded, starts: OnceCell::new() }
     }
 
     /// The characters at a place, as they were written.

@@ -190,7 +190,7 @@ impl Masker {
         let is_named = named.iter().any(|(_, meaning)| matches!(meaning, Meaning::Personal(..)));
         let may_repeat =
             !self.known.is_empty() || (!self.stand_ins.is_empty() && has!(raw.as_bytes(), r"\d{{3}}"));
-        if !is_named && !may_repeat && sieve::signs(raw.as_bytes()) == 0 {
+        if !is_named && !may_repeat && !sieve::has_signs(raw.as_bytes()) {
             return None;
         }
         let text = Text::new(raw);

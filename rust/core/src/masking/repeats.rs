@@ -191,8 +191,7 @@ pub fn numbers(text: &Text) -> Vec<Identifier> {
         (count >= 3 && !is_in_code && !has!(written, "[/:.,]"))
             .then(|| digits::identifier(place, Kind::Number, written, Vec::new()))
     });
-    let places = rules::places_with_signs(&text.folded);
-    let (mut ahead, mut next) = (&places[..], 0);
+    let (mut ahead, mut next) = (&rules::places_of(text)[..], 0);
     let said = std::iter::from_fn(|| {
         let place = rules::next_match(&SAID, &text.folded, next, &mut ahead, sieve::SPOKEN)?;
         next = place.end;

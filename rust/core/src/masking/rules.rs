@@ -147,16 +147,21 @@ pub fn count_switches(text: &[u8]) -> usize {
 /// The identifiers in a text, in order. Only the rules that are triggered by one of the `wanted` signs are
 /// run.
 pub fn find(text: &Text, release: Release, wanted: Signs) -> Vec<Identifier> {
-    let places = |folded: &[u8]| {
-        let mut places = places_with_signs(folded);
+    let only_wanted = |mut places: Places| {
         places.iter_mut().for_each(|(_, signs)| *signs &= wanted);
         places
     };
-    find_by(text, release, places)
+    let first = only_wanted(places_of(text).clone());
+    find_by(text, release, first, |folded| only_wanted(places_with_signs(folded)))
+}
+
+/// Where a text has signs. It is sieved once, however many searches ask.
+pub fn places_of<'t>(text: &'t Text) -> &'t Places {
+    text.places.get_or_init(|| places_with_signs(&text.folded))
 }
 
 /// Where a folded text has signs, and which. A short text is one place.
-pub fn places_with_signs(folded: &[u8]) -> Places {
+fn places_with_signs(folded: &[u8]) -> Places {
     if folded.len() > LONG {
         sieve::signed_sentences(folded)
     } else {
@@ -188,9 +193,16 @@ pub fn next_match(
     None
 }
 
-/// Like [`find`], but `places` supplies the signs of each part of the folded text, and so chooses the rules.
-pub fn find_by(source: &Text, release: Release, places: impl Fn(&[u8]) -> Places) -> Vec<Identifier> {
-    let (mut identifiers, mut taken, mut shown) = (Vec::new(), Vec::new(), places(&source.folded));
+/// Like [`find`], but `shown` has the signs of each part of the folded text, and so chooses the rules.
+///
+/// `places` works them out again after a rule has hidden its matches.
+pub fn find_by(
+    source: &Text,
+    release: Release,
+    mut shown: Places,
+    places: impl Fn(&[u8]) -> Places,
+) -> Vec<Identifier> {
+    let (mut identifiers, mut taken) = (Vec::new(), Vec::new());
     let mut left = Cow::from(&source.folded);
     for (((spelling, judge), needed), pattern) in RULES.iter().zip(&PATTERNS) {
         if shown.iter().all(|(_, signs)| signs & needed == 0) {

@@ -36,6 +36,9 @@ pub const CUE: Signs = 1 << 6;
 /// A word of a domain, such as "dot" or "com".
 pub const DOMAIN: Signs = 1 << 7;
 
+const FEWEST_DIGITS: usize = 5;
+const FEWEST_SPOKEN: usize = 3;
+
 /// How far a match may reach past the sentence that has its sign.
 const MARGIN: usize = 64;
 
@@ -128,7 +131,14 @@ impl Tables {
 /// The signs that a text has.
 #[inline]
 pub fn signs(text: &[u8]) -> Signs {
-    signs_with(text, 5, 3)
+    signs_with(text, FEWEST_DIGITS, FEWEST_SPOKEN)
+}
+
+/// Whether a text has any sign. Most long texts have enough digits, and counting those is faster than the sieve.
+#[inline]
+pub fn has_signs(text: &[u8]) -> bool {
+    let is_plain_to_see = text.len() > 4 * MARGIN && count_digits(text) >= FEWEST_DIGITS;
+    is_plain_to_see || signs(text) != 0
 }
 
 /// The signs of a text, given how many digits make `DIGITS` and how many words make `SPOKEN`.
@@ -235,7 +245,8 @@ mod tests {
         #[test]
         fn the_sieve_passes_over_nothing_that_a_rule_would_mask(text in prop_oneof![texts(), long_texts()]) {
             let whole = Text::new(&text);
-            let by_every_rule = rules::find_by(&whole, Release::Current, |text| vec![(0..text.len(), Signs::MAX)]);
+            let everywhere = |text: &[u8]| vec![(0..text.len(), Signs::MAX)];
+            let by_every_rule = rules::find_by(&whole, Release::Current, everywhere(&whole.folded), everywhere);
             let sieved = rules::find(&whole, Release::Current, if signs(text.as_bytes()) == 0 { 0 } else { Signs::MAX });
             let values = |found: Vec<Identifier>| found.into_iter().map(|one| (one.place, one.value)).collect::<Vec<_>>();
             prop_assert_eq!(values(sieved), values(by_every_rule));
