@@ -1,6 +1,7 @@
-"""What release 0.2 stores opens whole. These synthetic fixtures are never made again.
+"""What releases 0.2 and 0.3 store opens whole. These synthetic fixtures are never made again.
 
-The status model of this release is `engagement/fixtures/format-2.model`, which is tested beside format 1.
+Status models of formats 1 and 2 are tested in `engagement/test_classifier.py`. Release 0.3 writes encoders,
+tables of turns and CLU files as 0.2 did.
 """
 
 import json
@@ -8,11 +9,13 @@ from pathlib import Path
 
 import nludiv
 import numpy as np
+import polars as pl
 import pytest
 from formats.helpers import NARROW, TABLES, rows
 from nludiv import engagement
 
 HERE = Path(__file__).parent
+STORED = HERE / "stored"
 
 
 @pytest.mark.parametrize("ending", TABLES + NARROW)
@@ -71,3 +74,56 @@ def test_the_default_encoder():
     expected = json.loads((HERE / "encoders/fixtures/default-0.2.json").read_text())
     vectors = nludiv.load_encoder(HERE / "encoders/fixtures/default-0.2.bin").encode(list(expected))
     np.testing.assert_allclose(vectors, list(expected.values()), atol=1e-5)
+
+
+@pytest.mark.parametrize("ending", [*TABLES, "yml", "conll"])
+def test_a_test_set_with_a_doubt_and_a_note(ending):
+    table = nludiv.read_utterances(STORED / f"reviewed-0.3.{ending}").sort("text")
+    before = nludiv.read_utterances(HERE / "formats/fixtures/reviewed-0.2.jsonl").sort("text")
+    assert table.select(before.drop("review").columns).rows() == before.drop("review").rows()
+    assert table["review", "review_note"].rows() == [
+        ("rejected", None),
+        ("ok", None),
+        ("unsure", "or pause?"),
+        ("corrected", None),
+    ]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_a_ranked_sample_gives_its_estimates(ending):
+    result = nludiv.evaluate(STORED / f"sample-0.3.{ending}", by=["locale"])
+    _, estimate, low, high = result.production.filter(rate="intent_accuracy").row(0)
+    assert (estimate, low, high) == pytest.approx((0.8662, 0.783, 0.928), abs=1e-3)
+    # The log that it was drawn from had 514 right answers in 600.
+    assert low < 514 / 600 < high
+    by_locale = dict(result.groups.filter(rate="intent_accuracy")["value", "estimate"].rows())
+    assert by_locale == pytest.approx({"de": 0.956652, "en": 0.815792}, abs=1e-6)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_a_comparison_gives_its_difference(ending):
+    summary = nludiv.evaluate(STORED / f"comparison-0.3.{ending}").summary
+    assert (summary["difference"], summary["differing_share"]) == pytest.approx((0.0625613, 70 / 600))
+    # The new model was truly 7 points better.
+    assert 0 < summary["difference_low"] < 0.07 < summary["difference_high"]
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "csv", "parquet"])
+def test_masked_tests_of_calls_match_their_raw_log(ending):
+    path = STORED / f"calls-0.3.{ending}"
+    tests = nludiv.read_utterances(path)
+    assert [len(json.loads(request)["messages"]) for request in tests["request"]] == [2, 4, 6]
+    assert tests["text"].unique().to_list() == ["Find 90000001 and not 90000002"]
+    # The second test passes only because its argument `day` is free.
+    assert nludiv.evaluate(path, STORED / "calls-0.3-log.jsonl").results["error"].to_list() == [None] * 3
+    # The first test has "no call" as another right answer.
+    silent = nludiv.evaluate(path, lambda texts, request: [None] * len(texts))
+    assert silent.results["error"].is_null().to_list() == [True, False, True]
+
+
+def test_a_status_model_of_noisy_labels():
+    """It has one threshold for finding failed turns, and another for scoring."""
+    model = engagement.StatusClassifier.load(STORED / "noisy-0.3.model")
+    turns = pl.read_csv(STORED / "noisy-0.3.csv")
+    assert list(model.predict(turns.drop("expected"))) == turns["expected"].to_list()
+    assert engagement.score(turns.drop("expected"), model).score == pytest.approx(0.858333, abs=1e-6)
