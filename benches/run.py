@@ -10,8 +10,20 @@ from common import HERE
 
 SUITES = {
     "speed": [
-        *("pipeline", "risk_speed", "shapes", "kernels", "kernels --seed=1", "kernels --other"),
-        *("readers", "awkward_files", "dialogue_logs", "chats", "engagement_speed", "spark_scale", "review"),
+        "pipeline",
+        "commands",
+        "risk_speed",
+        "chats",
+        "shapes",
+        "kernels",
+        "kernels --seed=1",
+        "kernels --other",
+        "readers",
+        "awkward_files",
+        "dialogue_logs 0.5",
+        "engagement_speed",
+        "spark_scale",
+        "review",
     ],
     "quality": [
         "risk_quality",
