@@ -1,10 +1,13 @@
+import os
 import sys
+from unittest import mock
 
 import nludiv
 import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nludiv.masking import Masking
+from nludiv.masking import Masking, pseudonyms
+from nludiv.reference.pseudonyms import pseudonym
 from nludiv.utterances.annotation import SLOTS
 
 WORDS = """
@@ -95,3 +98,14 @@ def test_slots_keep_their_names_and_their_spans_hold_their_values(table):
     assert [text[slot["start"] : slot["end"]] for slot in slots] == [slot["value"] for slot in slots]
     assert [text] == nludiv.mask(table["text"])
     assert Masking()(masked).equals(masked)
+
+
+@given(
+    st.lists(st.text() | st.text(" \t\x1f\x85\u3000a7")),
+    st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=100),
+)
+def test_pseudonyms_equal_the_reference(ids, key):
+    with mock.patch.dict(os.environ, {pseudonyms.VARIABLE: key}):
+        made = pseudonyms.of(pl.Series("caller", ids, pl.String))
+    assert made.name == "caller"
+    assert made.to_list() == [pseudonym(id, key.encode()) for id in ids]

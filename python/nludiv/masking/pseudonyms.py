@@ -4,7 +4,6 @@ There are so few phone numbers that anyone could undo a plain hash of one by try
 a secret key, which stays on the user's machine.
 """
 
-import hmac
 import os
 import secrets
 import tempfile
@@ -15,19 +14,16 @@ from pathlib import Path
 import platformdirs
 import polars as pl
 
+from nludiv import _core
 from nludiv.base import runtime
 
 PREFIX, VARIABLE = "masked-", "NLUDIV_MASK_KEY"
 
-# Letters alone, so that no pseudonym is masked again, or taken for a number by a spreadsheet.
-_LETTERS = str.maketrans("0123456789", "ghijklmnop")
-
 
 def of(ids: pl.Series) -> pl.Series:
     """A pseudonym for each id."""
-    secret = key().encode()
-    hashes = (hmac.digest(secret, id.strip().encode(), "sha256")[:8].hex() for id in ids)
-    return pl.Series(ids.name, [PREFIX + digits.translate(_LETTERS) for digits in hashes], pl.String)
+    letters = _core.masking.pseudonyms(ids.to_frame("id"), key().encode(), runtime.job())["id"]
+    return (PREFIX + letters).alias(ids.name)
 
 
 def key() -> str:

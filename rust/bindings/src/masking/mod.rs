@@ -1,7 +1,7 @@
 //! `nludiv._core.masking`. Nearly all cells stay as they are, so only the changes are built, and patched in.
 
 use arrow_array::{Array, StringViewArray, UInt16Array};
-use nludiv_core::masking::{KINDS, Masker, is_name};
+use nludiv_core::masking::{KINDS, Masker, Pseudonyms, is_name};
 use pyo3::prelude::*;
 
 use crate::arrow::{Frame, Table, cell, chunk, column, in_pieces};
@@ -22,7 +22,7 @@ pub mod masking {
     #[pymodule_export]
     use super::rows::mask_rows;
     #[pymodule_export]
-    use super::{is_measure, is_personal, mask_text, mask_texts, slot_stand_in};
+    use super::{is_measure, is_personal, mask_text, mask_texts, pseudonyms, slot_stand_in};
 }
 
 /// New cells, each with its row.
@@ -96,6 +96,19 @@ pub fn mask_texts(py: Python<'_>, table: Table, labels: bool, job: Job) -> PyRes
             Frame(vec![chunk([("text", column(texts)), ("kinds", column(UInt16Array::from(kinds)))])])
         });
         Ok((frame, total(pieces.iter().map(|(masker, ..)| masker))))
+    })
+}
+
+/// The column `id` with the letters of a pseudonym in place of each id.
+#[pyfunction]
+pub fn pseudonyms(py: Python<'_>, table: Table, key: &[u8], job: Job) -> PyResult<Frame> {
+    job.run(py, |control| {
+        let (ids, pseudonyms) = (table.strings("id")?, Pseudonyms::new(key));
+        let pieces = in_pieces(table.height(), control, |rows| {
+            let new: StringViewArray = rows.map(|row| cell(ids, row).map(|id| pseudonyms.of(id))).collect();
+            Ok(chunk([("id", column(new))]))
+        })?;
+        Ok(Frame(pieces))
     })
 }
 

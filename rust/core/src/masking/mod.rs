@@ -19,6 +19,7 @@ mod leaves;
 mod masker;
 mod names;
 mod numbers;
+mod pseudonyms;
 mod repeats;
 mod replacing;
 mod rules;
@@ -34,6 +35,7 @@ pub use alignment::{Alignment, Sides, has_stand_in, is_masked_from};
 pub use dialogue::{Request, situations};
 pub use masker::{Masker, Release};
 pub use names::{is_measure, is_personal, slot_stand_in};
+pub use pseudonyms::Pseudonyms;
 pub use slots::{MaskedSlot, is_name};
 
 /// What was replaced.
