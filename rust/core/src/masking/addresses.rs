@@ -5,7 +5,8 @@ use std::net::Ipv6Addr;
 use std::ops::Range;
 
 use super::fold::LETTER;
-use super::rules::{Found, Rule, ascii, count_digits, has};
+use super::patterns::has;
+use super::rules::{Found, Rule, ascii, count_digits};
 use super::{Identifier, Kind, Release, digits, names, spoken, stand_ins};
 
 /// The dot of an address, as it is said.

@@ -4,14 +4,12 @@
 //! shows which raw value each stand-in replaced. This needs no secret key, and no knowledge of why the value
 //! was masked.
 
-use std::sync::LazyLock;
-
 use foldhash::{HashMap, HashSet};
-use regex::bytes::Regex;
 
 use super::fold::Text;
 use super::leaves::{self, Leaf};
 use super::masker::DEEPEST;
+use super::patterns::pattern;
 use super::sieve::Signs;
 use super::{Identifier, Kind, Masker, Release, digits, in_order, repeats, rules, stand_ins};
 use crate::dialogues::json::{self, Json};
@@ -150,11 +148,11 @@ fn parts(request: &str) -> Vec<String> {
 
 /// The places in a masked text at which the raw text may differ.
 fn gaps(text: &Text, release: Release) -> Vec<Identifier> {
-    static WORDS: LazyLock<Regex> = LazyLock::new(|| rules::compile(stand_ins::WORDS));
+    let word_pattern = pattern!(stand_ins::WORDS);
     let mut found = rules::find(text, release, Signs::MAX);
     let figures = repeats::numbers(text).into_iter().chain(repeats::dates(text));
     found.extend(figures.filter(|figure| stand_ins::may_be_made_up(&figure.value)));
-    for words in WORDS.find_iter(&text.folded) {
+    for words in word_pattern.find_iter(&text.folded) {
         let around = [words.start().wrapping_sub(1), words.end()].map(|at| text.folded.get(at));
         if !around.iter().flatten().any(|byte| byte.is_ascii_alphanumeric()) {
             let written = text.slice(words.range());

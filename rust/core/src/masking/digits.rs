@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::rules::{ascii, has};
+use super::patterns::has;
+use super::rules::ascii;
 use super::{Identifier, Kind};
 
 /// Numbers that regulators keep for fiction, after the country codes of North America, Britain and Australia.

@@ -2,7 +2,8 @@
 //! them.
 
 use super::Release;
-use super::rules::{Found, Rule, count_digits, has};
+use super::patterns::has;
+use super::rules::{Found, Rule, count_digits};
 
 const FILE_ENDINGS: &str = "png|jpe?g|gif|svg|webp|heic|pdf|txt|csv|tsv|jsonl?|xml|ya?ml|html?|css|js|docx?|xlsx?|pptx?|log|wav|mp[34]|tar|gz";
 

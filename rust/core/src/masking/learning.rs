@@ -8,7 +8,8 @@ use super::fold::Text;
 use super::leaves::{self, Form};
 use super::masker::DEEPEST;
 use super::names::{self, Meaning};
-use super::rules::{self, has};
+use super::patterns::has;
+use super::rules;
 use super::sieve::{self, CUE, LINK, Signs};
 use super::{Kind, Masker, Release, digits, repeats, stand_ins};
 use crate::dialogues::json::{self, Json};
@@ -48,6 +49,9 @@ impl Masker {
                     self.remember(meaning, text.slice(found.place));
                 }
             }
+        }
+        if !text.contains(':') {
+            return;
         }
         // Find `"key": value` pairs in text that is not valid JSON: truncated JSON, JSON within a sentence,
         // or a printed Python dictionary.

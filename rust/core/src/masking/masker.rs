@@ -7,8 +7,9 @@ use foldhash::{HashMap, HashSet};
 use super::fold::Text;
 use super::leaves::{self, Form};
 use super::names::{self, Meaning};
+use super::patterns::has;
 use super::repeats::{self, Known};
-use super::rules::{self, has};
+use super::rules;
 use super::sieve::{self, Signs};
 use super::{Identifier, KINDS, Kind, in_order};
 

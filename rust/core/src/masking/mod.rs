@@ -19,6 +19,7 @@ mod leaves;
 mod masker;
 mod names;
 mod numbers;
+mod patterns;
 mod pseudonyms;
 mod repeats;
 mod replacing;

@@ -6,7 +6,8 @@
 use std::ops::Range;
 
 use super::addresses::follows_version;
-use super::rules::{Found, Rule, ascii, count_digits, count_switches, has};
+use super::patterns::has;
+use super::rules::{Found, Rule, ascii, count_digits, count_switches};
 use super::{Identifier, Kind, Release, digits};
 
 /// The fewest digits of an identifier that has no cue and no letters.

@@ -1,13 +1,12 @@
 //! Values that a test is known to hold, and the places where it repeats them in any spelling.
 
-use std::sync::LazyLock;
-
 use chrono::{Datelike, NaiveDate};
 use foldhash::{HashMap, HashSet};
 use regex::bytes::{Match, Regex};
 
 use super::fold::Text;
-use super::rules::{self, compile, count_digits, has};
+use super::patterns::{has, pattern};
+use super::rules::{self, count_digits};
 use super::{Identifier, Kind, digits, sieve, spoken, stand_ins};
 use crate::tokens::is_unspaced;
 
@@ -180,10 +179,9 @@ fn from_digits<'t>(pattern: &'t Regex, text: &'t [u8]) -> impl Iterator<Item = M
 /// Every number of three digits or more in a text, typed or dictated. It gets no stand-in here
 /// (`Identifier::first` is empty), since its shape alone does not make it an identifier.
 pub fn numbers(text: &Text) -> Vec<Identifier> {
-    static TYPED: LazyLock<Regex> = LazyLock::new(|| compile(r"\d(?: \d){2,}\b|\d+(?:[-/:.,]\d+)*"));
-    static SAID: LazyLock<Regex> =
-        LazyLock::new(|| compile(&format!(r"\b(?:{0})(?:[ ,-]+(?:{0})){{2,}}\b", spoken::english())));
-    let typed = from_digits(&TYPED, &text.folded).filter_map(|found| {
+    let typed_pattern = pattern!(r"\d(?: \d){2,}\b|\d+(?:[-/:.,]\d+)*");
+    let said_pattern = pattern!(&format!(r"\b(?:{0})(?:[ ,-]+(?:{0})){{2,}}\b", spoken::english()));
+    let typed = from_digits(&typed_pattern, &text.folded).filter_map(|found| {
         let written = found.as_bytes().strip_suffix(b".0").unwrap_or(found.as_bytes());
         let (count, place) = (count_digits(written), found.start()..found.start() + written.len());
         let around = [found.start().wrapping_sub(1), found.end()].map(|at| text.folded.get(at));
@@ -193,7 +191,7 @@ pub fn numbers(text: &Text) -> Vec<Identifier> {
     });
     let (mut ahead, mut next) = (&rules::places_of(text)[..], 0);
     let said = std::iter::from_fn(|| {
-        let place = rules::next_match(&SAID, &text.folded, next, &mut ahead, sieve::SPOKEN)?;
+        let place = rules::next_match(&said_pattern, &text.folded, next, &mut ahead, sieve::SPOKEN)?;
         next = place.end;
         Some(spoken::Said::read(&text.folded[place.clone()]).identifier(place, Kind::Number, 0, Vec::new()))
     });
@@ -202,27 +200,29 @@ pub fn numbers(text: &Text) -> Vec<Identifier> {
 
 /// The digits of the long numbers in a text, however they are grouped, each with its place.
 pub fn long_numbers(text: &Text) -> Vec<(std::ops::Range<usize>, String)> {
-    static LONG: LazyLock<Regex> = LazyLock::new(|| compile(r"\d(?:[., ']?\d){6,}"));
+    let long_pattern = pattern!(r"\d(?:[., ']?\d){6,}");
     // Seven digits with their separators span at most 13 characters, so some 16-byte chunk has at least four
     // of them.
     let is_dense = |piece: &[u8]| count_digits(piece) >= 4;
     if !text.folded.chunks(16).any(is_dense) {
         return Vec::new();
     }
-    from_digits(&LONG, &text.folded).map(|found| (found.range(), digits::only(found.as_bytes()))).collect()
+    from_digits(&long_pattern, &text.folded)
+        .map(|found| (found.range(), digits::only(found.as_bytes())))
+        .collect()
 }
 
 /// Every date in a text, with its value as in ISO 8601. One that can be read in two ways is there twice.
 pub fn dates(text: &Text) -> Vec<Identifier> {
-    static DATES: LazyLock<Regex> = LazyLock::new(|| {
+    let date_pattern = pattern!(&{
         let day = r"\d\d?(?:st|nd|rd|th)?";
         let named = format!(r"[a-z]{{3,9}} {day},? \d{{4}}|{day} (?:of )?[a-z]{{3,9}},? \d{{4}}");
-        compile(&format!(r"\b(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|{named})"))
+        format!(r"\b(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|{named})")
     });
-    static FILLERS: LazyLock<Regex> = LazyLock::new(|| compile(r"(\d)(?:st|nd|rd|th)?(?: of\b)?|([a-z]),"));
+    let filler_pattern = pattern!(r"(\d)(?:st|nd|rd|th)?(?: of\b)?|([a-z]),");
     let mut dates = Vec::new();
-    for found in DATES.find_iter(&text.folded) {
-        let plain = FILLERS.replace_all(found.as_bytes(), b"$1$2");
+    for found in date_pattern.find_iter(&text.folded) {
+        let plain = filler_pattern.replace_all(found.as_bytes(), b"$1$2");
         let plain = String::from_utf8_lossy(&plain);
         for form in DATE_FORMS {
             let Ok(date) = NaiveDate::parse_from_str(&plain, form) else { continue };

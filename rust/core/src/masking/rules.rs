@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::OnceLock;
 
-use regex::bytes::{Captures, Regex, RegexBuilder};
+use regex::bytes::{Captures, Regex};
 
 use super::fold::{OTHER, Text};
+use super::patterns::compile;
 use super::sieve::{self, AT, CUE, DIGITS, DOMAIN, LINK, MIXED, SPOKEN, Signs};
 use super::{Identifier, Release, addresses, harmless, in_order, numbers, secrets, spoken};
 
@@ -53,22 +55,14 @@ const LONG: usize = 200;
 /// Parts of a text, in order, each with its signs.
 pub type Places = Vec<(Range<usize>, Signs)>;
 
-static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
-
-/// A pattern over folded text, which ignores case.
-pub fn compile(pattern: &str) -> Regex {
-    RegexBuilder::new(pattern).unicode(false).case_insensitive(true).build().expect("the pattern is valid")
+/// This thread's copy of the pattern of the rule at `index`. See [`patterns`](super::patterns).
+fn pattern_of(index: usize) -> Rc<Regex> {
+    static SHARED: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
+    thread_local!(static OWN: [OnceCell<Rc<Regex>>; RULES.len()] = Default::default());
+    let ((spelling, _), _) = RULES[index];
+    let shared = || SHARED[index].get_or_init(|| compile(&spelling()));
+    OWN.with(|own| Rc::clone(own[index].get_or_init(|| Rc::new(shared().clone()))))
 }
-
-/// Whether folded text has a match of a pattern, which is compiled on first use.
-macro_rules! has {
-    ($text:expr, $($pattern:tt)+) => {{
-        static REGEX: std::sync::LazyLock<regex::bytes::Regex> =
-            std::sync::LazyLock::new(|| $crate::masking::rules::compile(&format!($($pattern)+)));
-        REGEX.is_match($text)
-    }};
-}
-pub(super) use has;
 
 /// A match of a rule's pattern, and what the rule makes of it.
 pub struct Found<'a> {
@@ -204,11 +198,11 @@ pub fn find_by(
 ) -> Vec<Identifier> {
     let (mut identifiers, mut taken) = (Vec::new(), Vec::new());
     let mut left = Cow::from(&source.folded);
-    for (((spelling, judge), needed), pattern) in RULES.iter().zip(&PATTERNS) {
+    for (index, ((_, judge), needed)) in RULES.iter().enumerate() {
         if shown.iter().all(|(_, signs)| signs & needed == 0) {
             continue;
         }
-        let (pattern, text, mut next) = (pattern.get_or_init(|| compile(&spelling())), &*left, 0);
+        let (pattern, text, mut next) = (&*pattern_of(index), &*left, 0);
         let mut ahead = &shown[..];
         while let Some(whole) = next_match(pattern, text, next, &mut ahead, *needed) {
             let (identifiers, taken, groups) = (&mut identifiers, &mut taken, OnceCell::new());

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::rules::{Found, Rule, ascii, count_digits, count_switches, has};
+use super::patterns::has;
+use super::rules::{Found, Rule, ascii, count_digits, count_switches};
 use super::{Identifier, Kind, digits, spoken, stand_ins};
 
 /// How the keys of well-known services begin, and a JSON web token.

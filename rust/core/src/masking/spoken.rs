@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::rules::{Rule, ascii, has};
+use super::patterns::has;
+use super::rules::{Rule, ascii};
 use super::{Identifier, Kind, digits};
 
 /// The digits of English, German, Spanish, French, Portuguese and Italian, without their accents.

@@ -1,6 +1,6 @@
 //! The series of made-up values. Each starts with a fixed one, and goes on by counting.
 
-use super::rules::has;
+use super::patterns::has;
 use super::{Kind, digits};
 
 /// The first stand-in for a date of birth. Its day, 23, cannot be mistaken for a month. Each later stand-in
