@@ -108,7 +108,9 @@ class Masking:
         self.meet(batch)
         if (new := rows.utterances(batch, self.mask_slots, self.counts)) is not None:
             names = dict(zip(RAW, ("text", "slots"), strict=True)) if with_raw else {}
-            raw = {name: pl.when(new["is_changed"]).then(own) for name, own in names.items()}
+            # `gather` copies only the changed rows. A plain `when` would keep every row's slots in memory.
+            changed = pl.when(new["is_changed"]).then(pl.int_range(pl.len()))
+            raw = {name: pl.col(own).gather(changed) for name, own in names.items()}
             batch = batch.with_columns(new["text"], new["slots"], **raw)
         return batch.with_columns(self.labels(batch[name]) for name in ("domain", "intent") if name in batch)
 
