@@ -23,7 +23,8 @@ def others_of(origins: pl.Series, batches: list[pl.DataFrame], fetch: FetchOther
     if not batches:
         return wanted.drop(ORIGIN)
     first = None
-    for part in in_parts(stack(batches).join(wanted, on=ORIGIN, how="semi"), fetch):
+    rows = stack([batch.join(wanted, on=ORIGIN, how="semi") for batch in batches])
+    for part in in_parts(rows, fetch):
         first = _first(part if first is None else stack([first, part]))
     assert first is not None
     return wanted.join(first, on=ORIGIN, how="left", maintain_order="left").drop(ORIGIN)
