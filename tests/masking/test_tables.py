@@ -124,3 +124,15 @@ def test_a_column_that_masking_changes_in_most_tests_is_named(caplog):
     caplog.clear()
     nludiv.select(log, fraction=1, unmasked_columns=["file"])
     assert "masking changed" not in caplog.text
+
+
+def test_the_user_is_never_advised_to_unmask_the_words_of_a_dialogue(caplog):
+    log = [
+        {"dialogue_id": at, "user": user, "label": label}
+        for at in range(20)
+        for user, label in ((f"send report {at}", "R"), (f"mail it to jo{at}@acme.org", "F"))
+    ]
+    tests = nludiv.select_failures(log, size=20).tests
+    assert tests.height == 20
+    assert not tests["next_try"].str.contains("acme").any()
+    assert "masking changed the column" not in caplog.text

@@ -79,12 +79,13 @@ def select_failures(
             lessons = whole_dialogues.lessons(every_request, dialogues, pipeline.masking)
             log = log.with_columns(lessons.gather(log[TURN]))
         has_slots = any(batch["slots"].list.len().sum() and "calls" not in batch for batch in every_request)
+        del every_request  # It is as large as the log, and the picking needs the memory.
         pipeline.reader.completion = partial(_completed, dialogues, has_slots)
         result = run(pipeline, log)
         tests = result.tests
     first = ["id", "text", "domain", "intent", "slots", *_ADDED]
     tests = tests.select(pl.selectors.by_name(first, require_all=False), pl.exclude(first))
-    summary = {"dialogues": scores.dialogues.height, "turns": turns.height, "failed_turns": failed.height} | {
+    summary = {"dialogues": len(dialogues), "turns": turns.height, "failed_turns": failed.height} | {
         f"labels_from_{origin}".replace("-", "_"): count
         for origin, count in scores.summary["labels"].items()
         if count

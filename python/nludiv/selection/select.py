@@ -23,7 +23,7 @@ from nludiv.tables.files import PathLike, guarded
 from nludiv.utterances.candidates import PATTERN, Pool, ids
 from nludiv.utterances.schema import stack
 
-_SAID = ("reply", "context", "request", "calls")
+_SAID = ("reply", "next_try", "dialogue", "context", "request", "calls")
 """The columns that hold parts of a dialogue, and are masked as its texts are."""
 _MANY = 10
 
