@@ -100,3 +100,9 @@ def test_a_failure_with_no_slots_expects_none_if_its_log_has_slots(tmp_path, log
     nludiv.select_failures(log, size=1).write(tmp_path / "tests.csv")
     answer = {"intent": "play", "slots": {"song": "something"}}
     assert nludiv.evaluate(tmp_path / "tests.csv", lambda texts: [answer], checked=True).irer == irer
+
+
+def test_an_empty_log_is_called_empty(tmp_path):
+    (path := tmp_path / "log.csv").write_text("dialogue_id,user,system\n")
+    with pytest.raises(InputError, match=r"log\.csv: the log is empty"):
+        nludiv.select_failures(path)

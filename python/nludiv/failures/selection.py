@@ -26,7 +26,7 @@ from nludiv.tables.columns import Columns
 from nludiv.tables.vocabulary import ROLES
 from nludiv.testsets.states import LOG_HAS_SLOTS
 from nludiv.utterances import whole_dialogues
-from nludiv.utterances.reading import UtteranceReader
+from nludiv.utterances.reading import UtteranceReader, empty_error
 from nludiv.utterances.schema import free_name
 
 _TURN = ["dialogue_id", "turn", "user", "system", "label", "status", "status_from", "reason"]
@@ -67,6 +67,8 @@ def select_failures(
         pipeline = Pipeline(Options.of({**picking, "size": size, "skip_bad": skip_bad}))
         pipeline.reader = UtteranceReader(of_requests, {"skip_bad": skip_bad}, pipeline.method.weight_column)
         dialogues = load(source, Steps(), columns=columns, **reading)
+        if not len(dialogues):
+            raise empty_error(source)
         statuses = labelling.decide(dialogues, labelling.choose(model, fallbacks), to_find_failures=True)
         labelling.tell_of_unlabelled(statuses["status"], statuses["reason"])
         scores = Scores(dialogues, statuses, alpha=1)
