@@ -17,9 +17,9 @@ from nludiv.dialogues.turns import Dialogues
 from nludiv.formats.sources import Source
 from nludiv.masking import Masking
 from nludiv.utterances import whole_dialogues
-from nludiv.utterances.others import KEY, ORIGIN, FetchOthers, in_parts, others_of
+from nludiv.utterances.others import KEY, ORIGIN, FetchOthers, others_of, rows_with
 from nludiv.utterances.reading import UtteranceReader, empty_error
-from nludiv.utterances.schema import LABELS, SCHEMA, WEIGHT, of_texts, stack
+from nludiv.utterances.schema import LABELS, SCHEMA, WEIGHT, of_texts
 
 PATTERN = ["domain", "intent", "frame"]
 ID = "^t[0-9a-f]{16}$"
@@ -211,8 +211,7 @@ class Pool:
     def rows_behind(self, keys: pl.Series) -> Iterator[pl.DataFrame]:
         """The other columns of every row of some candidates, with its `KEY` and `count`."""
         if self.keyed:
-            rows = stack([batch.filter(pl.col(KEY).is_in(keys.implode())) for batch in self.keyed])
-            yield from in_parts(rows, self.fetch)
+            yield from rows_with(KEY, keys, self.keyed, self.fetch)
 
     def withhold(self, excluded: NDArray[np.uint64], kept: NDArray[np.uint64]) -> None:
         """Keep the candidates with these keys out of every group. Their rows still count as traffic."""

@@ -23,15 +23,22 @@ def others_of(origins: pl.Series, batches: list[pl.DataFrame], fetch: FetchOther
     if not batches:
         return wanted.drop(ORIGIN)
     first = None
-    rows = stack([batch.join(wanted, on=ORIGIN, how="semi") for batch in batches])
-    for part in in_parts(rows, fetch):
+    for part in rows_with(ORIGIN, origins, batches, fetch):
         first = _first(part if first is None else stack([first, part]))
     assert first is not None
     return wanted.join(first, on=ORIGIN, how="left", maintain_order="left").drop(ORIGIN)
 
 
-def in_parts(rows: pl.DataFrame, fetch: FetchOthers | None) -> Iterator[pl.DataFrame]:
-    """Add back the columns that were set aside. A common utterance has many rows, so they come in parts."""
+def rows_with(
+    column: str, values: pl.Series, batches: list[pl.DataFrame], fetch: FetchOthers | None
+) -> Iterator[pl.DataFrame]:
+    """The rows that have one of `values` in `column`, with the columns that were set aside added back.
+
+    A common utterance has many rows, so they come in parts.
+    """
+    # The batches are filtered first, because stacking them whole would copy the log.
+    is_wanted = pl.col(column).is_in(values.implode())
+    rows = stack([batch.filter(is_wanted) for batch in batches])
     if fetch is None or HANDLE not in rows:
         yield rows
         return
