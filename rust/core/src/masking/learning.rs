@@ -50,6 +50,7 @@ impl Masker {
                 }
             }
         }
+        // Every pair below has a colon, and most texts have none.
         if !text.contains(':') {
             return;
         }

@@ -200,13 +200,13 @@ pub fn numbers(text: &Text) -> Vec<Identifier> {
 
 /// The digits of the long numbers in a text, however they are grouped, each with its place.
 pub fn long_numbers(text: &Text) -> Vec<(std::ops::Range<usize>, String)> {
-    let long_pattern = pattern!(r"\d(?:[., ']?\d){6,}");
     // Seven digits with their separators span at most 13 characters, so some 16-byte chunk has at least four
     // of them.
     let is_dense = |piece: &[u8]| count_digits(piece) >= 4;
     if !text.folded.chunks(16).any(is_dense) {
         return Vec::new();
     }
+    let long_pattern = pattern!(r"\d(?:[., ']?\d){6,}");
     from_digits(&long_pattern, &text.folded)
         .map(|found| (found.range(), digits::only(found.as_bytes())))
         .collect()
@@ -219,9 +219,9 @@ pub fn dates(text: &Text) -> Vec<Identifier> {
         let named = format!(r"[a-z]{{3,9}} {day},? \d{{4}}|{day} (?:of )?[a-z]{{3,9}},? \d{{4}}");
         format!(r"\b(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|{named})")
     });
-    let filler_pattern = pattern!(r"(\d)(?:st|nd|rd|th)?(?: of\b)?|([a-z]),");
     let mut dates = Vec::new();
     for found in date_pattern.find_iter(&text.folded) {
+        let filler_pattern = pattern!(r"(\d)(?:st|nd|rd|th)?(?: of\b)?|([a-z]),");
         let plain = filler_pattern.replace_all(found.as_bytes(), b"$1$2");
         let plain = String::from_utf8_lossy(&plain);
         for form in DATE_FORMS {
